@@ -1,0 +1,22 @@
+"""Paraphrasing and paraphrase scoring by multi-pivot translation."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from paranet_jax.config import Sampling, get_config
+from paranet_jax.errors import ParaNetError
+
+if TYPE_CHECKING:
+    from paranet_jax.pivoting.paranet import ParaNet
+    from paranet_jax.translation.translator import Translator
+
+__all__ = ["ParaNet", "ParaNetError", "Sampling", "Translator", "get_config"]
+
+# Imported on first use, so that `paranet --help` does not wait for JAX.
+_LAZY = {"ParaNet": "paranet_jax.pivoting.paranet", "Translator": "paranet_jax.translation.translator"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_LAZY[name]), name)

@@ -1,0 +1,48 @@
+"""The `paranet` command."""
+
+import argparse
+import os
+import sys
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+from typing import NoReturn
+
+from paranet_jax.cli import paraphrase, translate
+from paranet_jax.errors import ParaNetError
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"paranet: error: {message}; see `{self.prog} --help`\n")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = _Parser(prog="paranet", description="Paraphrase text by translating it through several languages.")
+    parser.add_argument("--version", action="version", version=f"%(prog)s {version('paranet-jax')}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, command in (("paraphrase", paraphrase), ("translate", translate)):
+        own = commands.add_parser(name, help=command.__doc__, description=command.__doc__, allow_abbrev=False)
+        command.add_arguments(own)
+        own.set_defaults(run=command.run)
+    options = parser.parse_args(arguments)
+    return reporting_errors(lambda: options.run(options))
+
+
+def reporting_errors(job: Callable[[], None]) -> int:
+    """The exit status. A fault that the user can mend is one line, with no traceback."""
+    try:
+        job()
+    except BrokenPipeError:
+        # The reader has what it wants, as with `| head`. Python must not flush to it again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        return 130
+    except ParaNetError as error:
+        print(f"paranet: error: {error}", file=sys.stderr)
+        return 1
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        print(f"paranet: error: {where}{error.strerror or error}; check the path and the disk", file=sys.stderr)
+        return 1
+    return 0

@@ -1,0 +1,191 @@
+"""Settings: `ml_collections` configs at the edge, frozen dataclasses inside."""
+
+import dataclasses
+import difflib
+import math
+import os
+import runpy
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from paranet_jax.errors import ParaNetError, first_line, require_count, require_share
+
+if TYPE_CHECKING:
+    from ml_collections import ConfigDict
+
+Settings = TypeVar("Settings")
+
+DTYPES = ("auto", "float32", "bfloat16", "int8")
+FORMATS = ("text", "jsonl")
+MAX_BEAM = 256
+DEFAULT_PROMPT = "translate {source} to {target}: "
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """Draw samples instead of searching. A line's samples depend only on `seed` and its own text."""
+
+    temperature: float = 1.0
+    top_p: float = 1.0
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if not 0 < self.temperature < math.inf:
+            raise ParaNetError(f"temperature must be above 0, not {self.temperature}")
+        require_share("top_p", self.top_p)
+
+
+@dataclass(frozen=True)
+class Direction:
+    model: str
+    prompt: str = DEFAULT_PROMPT
+
+
+@dataclass(frozen=True)
+class Route:
+    """The way to one pivot language, and the way back."""
+
+    outbound: Direction
+    inbound: Direction
+
+
+@dataclass(frozen=True)
+class Job:
+    """What to do with a `ParaNet`. Empty paths mean the standard streams."""
+
+    input: str = ""
+    output: str = ""
+    overwrite: bool = False
+    format: str = "text"
+    n: int = 3
+    raw: bool = False
+    show_pivots: bool = False
+    sample: bool = False
+    sampling: Sampling = Sampling()
+
+    def __post_init__(self) -> None:
+        require_count("n", self.n, MAX_BEAM)
+        if self.format not in FORMATS:
+            raise ParaNetError(f"Unknown format {self.format!r}; choose from {', '.join(FORMATS)}")
+
+
+@dataclass(frozen=True)
+class Hosts:
+    """Arguments of `jax.distributed.initialize`. With no coordinator, JAX detects the cluster."""
+
+    enabled: bool = False
+    coordinator: str = ""
+    count: int = 1
+    index: int = 0
+
+
+@dataclass(frozen=True)
+class Config:
+    """The defaults are the default preset. docs/configuration.md describes each key."""
+
+    language: str = "en"
+    languages: str = "fr,de,ro"
+    outbound: Direction = Direction("google-t5/t5-small")
+    inbound: Direction = Direction("google/flan-t5-base")
+    per_language: Mapping[str, Any] = field(default_factory=dict)
+    pivots: int = 2
+    pivot_mass: float = 1.0
+    beam: int = 4
+    length_penalty: float = 1.0
+    dtype: str = "auto"
+    batch_tokens: int = 0
+    job: Job = Job()
+    hosts: Hosts = Hosts()
+
+    def __post_init__(self) -> None:
+        require_count("pivots", self.pivots, MAX_BEAM)
+        require_count("beam", self.beam, MAX_BEAM)
+        require_share("pivot_mass", self.pivot_mass)
+        self.routes()
+
+    def routes(self) -> dict[str, Route]:
+        """By pivot language, in the order of `languages`."""
+        shared = Route(self.outbound, self.inbound)
+        own = {code: updated(shared, route, f"per_language.{code}.") for code, route in self.per_language.items()}
+        return {code: own.get(code, shared) for code in language_codes(self.languages)}
+
+
+def language_codes(languages: str | Iterable[str]) -> list[str]:
+    parts = languages.split(",") if isinstance(languages, str) else languages
+    codes = list(dict.fromkeys(part.strip() for part in parts if part.strip()))
+    if not codes:
+        raise ParaNetError("No pivot language was given; name one or more, such as fr,de")
+    return codes
+
+
+PRESETS = {"default": Config()}
+
+
+def get_config(preset: str = "default") -> "ConfigDict":
+    """A preset with every key filled in, for a config file to change."""
+    from ml_collections import ConfigDict
+
+    if preset not in PRESETS:
+        raise ParaNetError(f"Unknown preset {preset!r}; choose from {', '.join(PRESETS)}")
+    return ConfigDict(dataclasses.asdict(PRESETS[preset]))
+
+
+def resolve(model: "str | os.PathLike[str] | ConfigDict | Mapping[str, Any] | Config") -> Config:
+    """From a preset's name, a config, a config file, or one checkpoint that translates both ways."""
+    if isinstance(model, Config):
+        return model
+    if not isinstance(model, str | os.PathLike):
+        return updated(Config(), model)
+    if model in PRESETS:
+        return PRESETS[str(model)]
+    path = Path(model).expanduser()
+    if path.suffix == ".py" and not path.is_dir():
+        return updated(Config(), _run_config_file(path))
+    if isinstance(model, str) and "/" not in model and not (model and path.is_dir()):
+        raise ParaNetError(
+            f"No such folder or preset: {model!r}; give a preset ({', '.join(PRESETS)}), a config file, "
+            "a model folder, or a hub name such as google/flan-t5-base"
+        )
+    direction = Direction(model if isinstance(model, str) else str(path.absolute()))
+    return Config(outbound=direction, inbound=direction)
+
+
+def _run_config_file(path: Path) -> Any:
+    if not path.is_file():
+        raise ParaNetError(f"No such config file: {path}; check the path")
+    try:
+        return runpy.run_path(str(path))["get_config"]()
+    except Exception as error:  # The file is the user's own program.
+        raise ParaNetError(
+            f"{path} failed ({type(error).__name__}: {first_line(error)}); it must define get_config()"
+        ) from error
+
+
+def updated(settings: Settings, changes: Any, where: str = "") -> Settings:
+    """A copy of a dataclass with nested changes. An unknown key or a wrong type is an error."""
+    if not hasattr(changes, "items"):
+        raise ParaNetError(f"Config {where.rstrip('.') or 'value'} must be a group of keys, not {changes!r}")
+    known = [entry.name for entry in dataclasses.fields(settings)]  # type: ignore[arg-type]
+    values = {}
+    for key, value in changes.items():
+        if key not in known:
+            choices = difflib.get_close_matches(key, known, n=1) or known
+            raise ParaNetError(f"Unknown config key {where}{key}; did you mean {' or '.join(choices)}?")
+        if key == "languages" and isinstance(value, list | tuple):
+            value = ",".join(value)
+        values[key] = _like(getattr(settings, key), value, f"{where}{key}")
+    return dataclasses.replace(settings, **values)  # type: ignore[type-var]
+
+
+def _like(old: Any, value: Any, key: str) -> Any:
+    if dataclasses.is_dataclass(old):
+        return updated(old, value, f"{key}.")
+    if isinstance(old, Mapping) and hasattr(value, "items"):
+        return dict(value.items())
+    accepted: Any = {int: Integral, float: Real, str: (str, os.PathLike)}.get(type(old), type(old))
+    if not isinstance(value, accepted):
+        raise ParaNetError(f"{key} must be of type {type(old).__name__}, not {value!r}")
+    return type(old)(value)

@@ -1,0 +1,22 @@
+"""The one error that users are meant to see."""
+
+from numbers import Integral
+
+
+class ParaNetError(ValueError):
+    """A fault in the input, the settings or the model files. The message is one line with a remedy."""
+
+
+def require_count(name: str, value: object, most: int | None = None) -> None:
+    if not isinstance(value, Integral) or int(value) < 1 or (most is not None and int(value) > most):
+        allowed = "of 1 or more" if most is None else f"from 1 to {most}"
+        raise ParaNetError(f"{name} must be a whole number {allowed}, not {value!r}")
+
+
+def require_share(name: str, value: float) -> None:
+    if not 0 < value <= 1:
+        raise ParaNetError(f"{name} must be above 0 and at most 1, not {value}")
+
+
+def first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0] or type(error).__name__

@@ -1,0 +1,1 @@
+"""Encoder-decoder networks. Arrays only."""

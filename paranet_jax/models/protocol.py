@@ -1,0 +1,50 @@
+"""What search and scoring need from a translation model."""
+
+from typing import Any, Protocol
+
+from jaxtyping import Array, Bool, Float, Int
+
+Memory = Any
+"""A pytree of what the decoder reads from one source. All beams share it, so it is never reordered.
+
+Zeros added at the end of its source axes must read as padding.
+"""
+
+Cache = Any
+"""A pytree of what the decoder keeps for each beam between steps.
+
+Search resizes a cache by padding or cutting the end of each axis, and reuses it for a new sentence
+without clearing it. So nothing stored beyond the current position may affect a step.
+"""
+
+
+class Model(Protocol):
+    """An encoder-decoder, written for one source sentence. Callers add batch axes with `vmap`."""
+
+    def encode(self, tokens: Int[Array, "source"], mask: Bool[Array, "source"]) -> Float[Array, "source width"]:
+        """Encoder states. `mask` is false on padding."""
+
+    def remember(self, states: Float[Array, "source width"], mask: Bool[Array, "source"]) -> Memory:
+        """Everything about the source that can be computed before decoding."""
+
+    def blank_memory(self, length: int) -> Memory:
+        """Something shaped like the memory of a source of that length."""
+
+    def new_cache(self, memory: Memory, beams: int, length: int) -> Cache:
+        """Room for `length` steps."""
+
+    def step(
+        self, memory: Memory, cache: Cache, tokens: Int[Array, "beam"], position: Int[Array, ""]
+    ) -> tuple[Float[Array, "beam width"], Cache]:
+        """Feed each beam one token, and return the states that predict the next."""
+
+    def reorder(self, cache: Cache, parents: Int[Array, "beam"]) -> Cache:
+        """Make beam i continue what was beam `parents[i]`."""
+
+    def teacher_force(
+        self, memory: Memory, tokens: Int[Array, "candidate target"]
+    ) -> Float[Array, "candidate target width"]:
+        """What `step` would return at every position, for whole inputs at once."""
+
+    def logits(self, states: Float[Array, "*rows width"]) -> Float[Array, "*rows vocab"]:
+        """Unnormalised next-token scores, in float32."""

@@ -1,0 +1,1 @@
+"""Paraphrasing and scoring through pivot translations."""

@@ -1,0 +1,42 @@
+"""Pivots and their weights (Mallinson et al. 2017, Eq. 6)."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from paranet_jax.translation.results import Translation
+
+
+@dataclass(frozen=True)
+class Pivot:
+    language: str
+    text: str
+    weight: float
+    """Its share of the mixture. One sentence's weights sum to 1."""
+
+
+def weigh(translations: Mapping[str, Iterable[Translation]], mass: float) -> list[Pivot]:
+    """Languages get equal shares. Within one, weights follow the raw probabilities of the K-best list.
+
+    Equal texts merge, and only the likeliest pivots that together hold `mass` are kept.
+    """
+    languages = {code: weights for code, own in translations.items() if (weights := _weights(own, mass))}
+    return [
+        Pivot(code, text, weight / len(languages))
+        for code, weights in languages.items()
+        for text, weight in weights.items()
+    ]
+
+
+def _weights(translations: Iterable[Translation], mass: float) -> dict[str, float]:
+    merged: dict[str, float] = {}
+    for translation in translations:
+        merged[translation.text] = np.logaddexp(merged.get(translation.text, -np.inf), translation.log_prob)
+    if not merged:
+        return {}
+    texts = sorted(merged, key=merged.__getitem__, reverse=True)
+    odds = np.exp([merged[text] - merged[texts[0]] for text in texts])
+    # Weights below float32's range would be read as padding.
+    kept = odds[((np.cumsum(odds) - odds < mass * odds.sum()) | (mass == 1)) & (odds > 1e-30)]
+    return dict(zip(texts, (kept / kept.sum()).tolist(), strict=False))

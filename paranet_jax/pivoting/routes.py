@@ -1,0 +1,123 @@
+"""The translators of a `ParaNet`: out to each pivot language, and back."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Float
+
+from paranet_jax.checkpoints.files import ModelFiles
+from paranet_jax.config import Config, Direction
+from paranet_jax.errors import ParaNetError
+from paranet_jax.pivoting.pivots import Pivot, weigh
+from paranet_jax.text.prompts import fill_prompt
+from paranet_jax.translation import pool, scoring
+from paranet_jax.translation.buckets import MAX_TOKENS, Tokens
+from paranet_jax.translation.engine import Engine, length_cap
+from paranet_jax.translation.results import Translation
+
+MAX_SOURCE_TOKENS = 256
+"""Pivots are longer than their source, and must fit the inbound model."""
+
+
+class _Leg(NamedTuple):
+    engine: Engine
+    prompt: str
+
+    def encode(self, text: str) -> Tokens:
+        return self.engine.tokenizer.encode(self.prompt + text)
+
+
+class Routes:
+    """Languages that name the same model share its weights and its batches."""
+
+    def __init__(self, config: Config, open_model: Callable[[str], Engine]) -> None:
+        engine_of = cache(open_model)
+
+        def leg(direction: Direction, source: str, target: str) -> _Leg:
+            engine = engine_of(direction.model)
+            return _Leg(engine, engine.prompt(direction.prompt, source, target))
+
+        self._config = config
+        self._out = {code: leg(route.outbound, config.language, code) for code, route in config.routes().items()}
+        self._back = {code: leg(route.inbound, code, config.language) for code, route in config.routes().items()}
+        self.outbound = list(dict.fromkeys(own.engine for own in self._out.values()))
+        self.inbound = list(dict.fromkeys(own.engine for own in self._back.values()))
+        self.inbound_hardware = min((own.hardware for own in self.inbound), key=lambda own: own.batch_tokens)
+        self.pivot_count = config.pivots * len(self._out)
+
+        first, *others = self.inbound
+        for other in others:
+            if (other.vocab, other.tokenizer.vocabulary()) != (first.vocab, first.tokenizer.vocabulary()):
+                raise ParaNetError(
+                    f"{first.name} and {other.name} have different vocabularies, so they cannot be mixed; "
+                    "choose inbound models that share a tokenizer"
+                )
+
+    @classmethod
+    def load(cls, config: Config, devices: Sequence[jax.Device] | None) -> "Routes":
+        # Mistyped languages and folders fail before any download.
+        for code, route in config.routes().items():
+            fill_prompt(route.outbound.prompt, config.language, code)
+            fill_prompt(route.inbound.prompt, code, config.language)
+            ModelFiles(route.outbound.model), ModelFiles(route.inbound.model)
+        return cls(config, lambda model: Engine.load(model, config.dtype, config.batch_tokens, devices))
+
+    def find_pivots(self, texts: Sequence[str], keep_cut: bool = False) -> dict[str, list[Pivot]]:
+        """Translations that were cut short are dropped. With `keep_cut` they serve where no other is left."""
+        found: dict[str, dict[str, list[Translation]]] = {text: {code: [] for code in self._out} for text in texts}
+        for engine in self.outbound:
+            requests = {
+                (text, code): pool.Request.plain(tokens, length_cap(tokens))
+                for code, leg in self._out.items()
+                if leg.engine is engine
+                for text in found
+                if len(tokens := leg.encode(text)) <= MAX_TOKENS
+            }
+            rules = engine.rules(self._config.pivots)
+            for (text, code), hypotheses in pool.search([engine.model], engine.hardware, rules, requests):
+                found[text][code] = [engine.read(hypothesis) for hypothesis in hypotheses]
+
+        def usable(translations: dict[str, list[Translation]], cut: bool) -> list[Pivot]:
+            fitting = {
+                code: [one for one in own if one.truncated == cut and self._fits(code, one.text)]
+                for code, own in translations.items()
+            }
+            return weigh(fitting, self._config.pivot_mass)
+
+        return {text: usable(own, False) or (usable(own, True) if keep_cut else []) for text, own in found.items()}
+
+    def _fits(self, language: str, pivot: str) -> bool:
+        return len(self._back[language].encode(pivot)) <= MAX_TOKENS
+
+    def inbound_sources(self, pivots: Sequence[Pivot]) -> pool.Sources:
+        """The pivots as each inbound model reads them. Those that it cannot tell apart merge."""
+        weights: dict[Engine, dict[Tokens, float]] = {engine: defaultdict(float) for engine in self.inbound}
+        for pivot in pivots:
+            leg = self._back[pivot.language]
+            weights[leg.engine][leg.encode(pivot.text)] += pivot.weight
+        return tuple(tuple(own.items()) for own in weights.values())
+
+    def token_tables(
+        self, pivots: Mapping[str, Sequence[Pivot]], pairs: Sequence[tuple[str, Tokens]]
+    ) -> Iterator[tuple[Float[np.ndarray, "pivot token"], Float[np.ndarray, "pivot"]]]:
+        """For each (source text, target): its tokens' log-probabilities under each pivot, and the weights."""
+        sources = {text: self.inbound_sources(own) for text, own in pivots.items()}
+        rows = [
+            scoring.token_log_probs(
+                engine.model,
+                engine.hardware,
+                engine.tokenizer.start,
+                ((pivot, target) for text, target in pairs for pivot, _ in sources[text][number]),
+            )
+            for number, engine in enumerate(self.inbound)
+        ]
+        for text, target in pairs:
+            if not pivots[text]:
+                raise ParaNetError(f"No translation of {text!r:.60} fits the inbound model; split it into sentences")
+            mixed = [(rows[i][pivot, target], weight) for i, own in enumerate(sources[text]) for pivot, weight in own]
+            table, weights = map(np.array, zip(*mixed, strict=True))
+            yield table, weights

@@ -1,0 +1,1 @@
+"""Search and scoring over a mixture of decoders. Arrays only."""

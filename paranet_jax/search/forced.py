@@ -1,0 +1,34 @@
+"""Teacher-forced scoring: the log-probability of given tokens under each pivot, and their mixtures."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from paranet_jax.models.protocol import Memory, Model
+
+
+def token_log_probs(
+    model: Model, memory: Memory, targets: Int[Array, "source candidate target"], start: int, rows: int
+) -> Float[Array, "source candidate target"]:
+    """Logits exist for at most `rows` tokens at a time."""
+    inputs = jnp.roll(targets, 1, axis=-1).at[..., 0].set(start)
+    states = jax.vmap(model.teacher_force)(memory, inputs).reshape(targets.size, -1)
+
+    def pick(block: tuple[Float[Array, "row width"], Int[Array, "row"]]) -> Float[Array, "row"]:
+        logits = model.logits(block[0])
+        return jnp.take_along_axis(logits, block[1][:, None], axis=1)[:, 0] - jax.nn.logsumexp(logits, axis=1)
+
+    blocks = next(n for n in range(1, targets.size + 1) if targets.size % n == 0 and targets.size <= n * rows)
+    picked = jax.lax.map(pick, (states.reshape(blocks, -1, states.shape[-1]), targets.reshape(blocks, -1)))
+    return picked.reshape(targets.shape)
+
+
+def mix_tokens(table: Float[np.ndarray, "pivot token"], weights: Float[np.ndarray, "pivot"]) -> float:
+    """Eq. 7: the pivots are mixed at every token."""
+    return float(np.logaddexp.reduce(table + np.log(weights)[:, None]).sum())
+
+
+def mix_sentences(table: Float[np.ndarray, "pivot token"], weights: Float[np.ndarray, "pivot"]) -> float:
+    """Eq. 9: each pivot scores the whole sentence, and those probabilities are mixed."""
+    return float(np.logaddexp.reduce(table.sum(axis=1, dtype=np.float64) + np.log(weights)))

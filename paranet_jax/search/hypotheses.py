@@ -1,0 +1,48 @@
+"""What a search keeps for one sentence, and what a search strategy must do with it."""
+
+from typing import NamedTuple, Protocol
+
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int, UInt32
+
+
+class Finished(NamedTuple):
+    """Results so far. A place that holds none has a log-probability of minus infinity."""
+
+    tokens: Int[Array, "beam room"]
+    length: Int[Array, "beam"]
+    log_prob: Float[Array, "beam"]
+
+
+class Hypotheses(NamedTuple):
+    tokens: Int[Array, "beam room"]
+    log_prob: Float[Array, "beam"]
+    finished: Finished
+    length: Int[Array, ""]
+    cap: Int[Array, ""]
+    seed: UInt32[Array, ""]
+    running: Bool[Array, ""]
+
+    @classmethod
+    def empty(cls, beams: int, room: int, cap: Int[Array, ""], seed: UInt32[Array, ""]) -> "Hypotheses":
+        """One live hypothesis with no tokens. A cap of 0 marks a batch's padding."""
+        tokens, nothing = jnp.zeros((beams, room), jnp.int32), jnp.full(beams, -jnp.inf, jnp.float32)
+        finished = Finished(tokens, jnp.zeros(beams, jnp.int32), nothing)
+        return cls(tokens, nothing.at[0].set(0), finished, jnp.int32(0), cap, seed, cap > 0)
+
+    def continued(self, parents: Int[Array, "n"], tokens: Int[Array, "n"]) -> Int[Array, "n room"]:
+        here = jnp.arange(self.tokens.shape[1]) == self.length
+        return jnp.where(here, tokens[:, None], self.tokens[parents])
+
+
+class Strategy(Protocol):
+    """Hashable, because it is compiled into the loop."""
+
+    @property
+    def width(self) -> int:
+        """How many hypotheses are alive at once."""
+
+    def extend(
+        self, hypotheses: Hypotheses, log_probs: Float[Array, "live vocab"], end: int
+    ) -> tuple[Hypotheses, Int[Array, "beam"]]:
+        """Add one token, and give each new hypothesis's parent. `live` is 1 on the first step."""

@@ -1,0 +1,93 @@
+"""The one decoding loop. It knows models only as a `Mixture`, and search rules only as a `Strategy`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int, UInt32
+
+from paranet_jax.search.hypotheses import Hypotheses, Strategy
+from paranet_jax.search.mixture import Encoded, Group, Mixture
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The part of a search that is compiled in."""
+
+    strategy: Strategy
+    start: int
+    end: int
+    pieces: int
+    """Ids from here on have no text. They stay in the softmax but are never chosen."""
+    banned: tuple[int, ...] = ()
+    min_length: int = 0
+
+
+class Search(NamedTuple):
+    """One sentence's search. In a batch every leaf gains a first axis, and lengths differ between rows."""
+
+    hypotheses: Hypotheses
+    decoders: Group
+
+
+def begin(
+    mixture: Mixture,
+    rules: Rules,
+    encoded: Sequence[Encoded],
+    cap: Int[Array, ""],
+    seed: UInt32[Array, ""],
+) -> Search:
+    """Take the first step. All beams are still the same, so it runs on one."""
+    width = rules.strategy.width
+    opened = mixture.open(encoded)
+    log_probs, decoders = mixture.step(mixture.with_new_caches(opened, 1, 1), jnp.array([rules.start]), jnp.int32(0))
+    widened = jax.tree.map(fill, mixture.with_new_caches(opened, width, 1), decoders)
+    return _extend(mixture, rules, Search(Hypotheses.empty(width, 1, cap, seed), widened), log_probs)
+
+
+def advance(mixture: Mixture, rules: Rules, batch: Search, until_running: Int[Array, ""]) -> Search:
+    """Step a batch until only `until_running` sentences are left, or one has no room for a token."""
+    room = batch.hypotheses.tokens.shape[-1]
+
+    def unfinished(batch: Search) -> Bool[Array, ""]:
+        running = batch.hypotheses.running
+        return (running.sum() > until_running) & ~(running & (batch.hypotheses.length >= room)).any()
+
+    return jax.lax.while_loop(unfinished, jax.vmap(partial(_step, mixture, rules)), batch)
+
+
+def _step(mixture: Mixture, rules: Rules, search: Search) -> Search:
+    position = search.hypotheses.length
+    log_probs, decoders = mixture.step(search.decoders, search.hypotheses.tokens[:, position - 1], position)
+    return _extend(mixture, rules, search._replace(decoders=decoders), log_probs)
+
+
+def _extend(mixture: Mixture, rules: Rules, search: Search, log_probs: Float[Array, "live vocab"]) -> Search:
+    before = search.hypotheses
+    ids = jnp.arange(log_probs.shape[-1])
+    banned = (ids >= rules.pieces) | ((ids == rules.end) & (before.length + 1 < rules.min_length))
+    for token in rules.banned:
+        banned |= ids == token
+    after, parents = rules.strategy.extend(before, jnp.where(banned, -jnp.inf, log_probs), rules.end)
+    # A sentence that is done takes no more hypotheses, however long its batch-mates go on.
+    after = jax.tree.map(partial(jnp.where, before.running), after, before)
+    return Search(after, mixture.reorder(search.decoders, parents))
+
+
+def resized(mixture: Mixture, span: int, room: int, search: Search) -> Search:
+    """The same search, in arrays for sources of `span` tokens and outputs of `room`."""
+    hypotheses, beams = search.hypotheses, len(search.hypotheses.log_prob)
+    shapes = Search(
+        Hypotheses.empty(beams, room, hypotheses.cap, hypotheses.seed),
+        mixture.with_new_caches(mixture.with_blank_memory(search.decoders, span), beams, room),
+    )
+    return jax.tree.map(fill, shapes, search)
+
+
+def fill(template: Array, values: Array) -> Array:
+    """`values`, padded or cut at the end of each axis to the shape of `template`."""
+    ends = [(0, wanted - size, 0) for wanted, size in zip(template.shape, values.shape, strict=True)]
+    return jax.lax.pad(values, jnp.zeros((), values.dtype), ends)

@@ -1,0 +1,1 @@
+"""Tokenizers, languages and text files. Strings only."""

@@ -1,0 +1,52 @@
+"""SentencePiece, as T5 uses it."""
+
+import base64
+from collections.abc import Sequence
+from typing import Any
+
+from sentencepiece import SentencePieceProcessor
+
+
+class Tokenizer:
+    """Text that looks like a special token, such as `</s>`, stays text."""
+
+    def __init__(self, model: bytes) -> None:
+        self._pieces = SentencePieceProcessor(model_proto=model)
+        self.size: int = self._pieces.get_piece_size()
+        self.start: int = self._pieces.pad_id()
+        self.end: int = self._pieces.eos_id()
+        self.unknown: int = self._pieces.unk_id()
+        if min(self.start, self.end) < 0:
+            raise ValueError("it has no <pad> or no </s>")
+
+    @classmethod
+    def from_json(cls, description: dict[str, Any]) -> "Tokenizer":
+        """From a `tokenizer.json`, which is all that transformers 5 saves."""
+        from sentencepiece import sentencepiece_model_pb2
+
+        model = sentencepiece_model_pb2.ModelProto()  # type: ignore[attr-defined]
+        piece = model.SentencePiece
+        special = {"<pad>": piece.CONTROL, "</s>": piece.CONTROL, "<unk>": piece.UNKNOWN}
+        for text, score in description["model"]["vocab"]:
+            if not text.startswith("<extra_id_"):
+                model.pieces.add(piece=text, score=score, type=special.get(text, piece.NORMAL))
+        normalizer = description["normalizer"] or {}
+        for stage in normalizer.get("normalizers", [normalizer]):
+            if stage.get("type") == "Precompiled":
+                model.normalizer_spec.precompiled_charsmap = base64.b64decode(stage["precompiled_charsmap"])
+        return cls(model.SerializeToString())
+
+    def encode(self, text: str) -> tuple[int, ...]:
+        """Token ids, closed by the end token."""
+        return (*self._pieces.encode(text), self.end)
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return self._pieces.decode([i for i in ids if i != self.unknown]).strip()
+
+    def unknown_text(self, text: str) -> list[str]:
+        """The stretches of `text` that have no token."""
+        pieces = self._pieces.encode(text, out_type=str)
+        return list(dict.fromkeys(p for p in pieces if self._pieces.piece_to_id(p) == self.unknown))
+
+    def vocabulary(self) -> list[str]:
+        return self._pieces.id_to_piece(list(range(self.size)))

@@ -1,0 +1,1 @@
+"""Translators, and the batching and device placement behind them."""

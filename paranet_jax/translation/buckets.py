@@ -1,0 +1,48 @@
+"""The few sizes that arrays may have, so that any input compiles few programs."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+import numpy as np
+from jaxtyping import Bool, Int
+
+Tokens = tuple[int, ...]
+Item = TypeVar("Item")
+
+MAX_TOKENS = 512
+"""The longest source or output, with its prompt and end token. T5 was trained on no more."""
+
+FINE = (16, 32, 48, 64, 80, 96, 128, 192, 256, 384, 512)
+"""For lengths whose padding costs matrix products: the encoder's input, and forced targets."""
+
+COARSE = (32, 64, 128, 256, 512)
+"""For the sources of a search's first step, whose padding costs little."""
+
+ROOMS = (32, 48, 64, 96, 128, 256, 512)
+"""For the decoding loop's cache. Its sources are padded to the same length, or to twice that."""
+
+
+def bucket(size: int, ladder: Sequence[int]) -> int:
+    return ladder[bisect_left(ladder, size)]
+
+
+def pivot_bucket(count: int) -> int:
+    """Round up to 1, 2, 3, 4, 6, 8, 12, 16, 24..."""
+    power = 1 << max(0, count - 1).bit_length()
+    return power * 3 // 4 if 0 < count <= power * 3 // 4 else power
+
+
+def floor_power_of_two(size: int) -> int:
+    return 1 << (max(size, 1).bit_length() - 1)
+
+
+def pad(rows: Sequence[Tokens], length: int) -> tuple[Int[np.ndarray, "row length"], Bool[np.ndarray, "row length"]]:
+    mask = np.arange(length) < np.array([len(row) for row in rows])[:, None]
+    tokens = np.zeros(mask.shape, np.int32)
+    tokens[mask] = [token for row in rows for token in row]
+    return tokens, mask
+
+
+def chunks(items: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:
+    return (items[start : start + size] for start in range(0, len(items), size))

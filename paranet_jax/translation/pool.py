@@ -1,0 +1,208 @@
+"""Continuous batching: a finished sentence leaves its slot, and a waiting one takes it."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, TypeVar
+
+import jax
+import numpy as np
+
+from paranet_jax.search.hypotheses import Finished
+from paranet_jax.search.loop import Rules, Search
+from paranet_jax.search.mixture import Encoded
+from paranet_jax.translation import programs
+from paranet_jax.translation.buckets import (
+    COARSE,
+    FINE,
+    MAX_TOKENS,
+    ROOMS,
+    Tokens,
+    bucket,
+    floor_power_of_two,
+    pad,
+    pivot_bucket,
+)
+from paranet_jax.translation.devices import Hardware, PlacedModel, compiled
+from paranet_jax.translation.streams import side_by_side
+
+Key = TypeVar("Key")
+Sources = tuple[tuple[tuple[Tokens, float], ...], ...]
+"""For each model, what it reads and with what weight."""
+
+_SHRINK = 4
+"""A draining pool shrinks by this factor at a time, because each size is compiled."""
+_USUAL_LENGTH = 128
+"""Sentences up to this length all get the same number of slots, for the same reason."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """One sentence to write. Equal requests have equal results, and are computed once."""
+
+    sources: Sources
+    cap: int
+    seed: int = 0
+
+    @classmethod
+    def plain(cls, source: Tokens, cap: int, seed: int = 0) -> "Request":
+        return cls((((source, 1.0),),), cap, seed)
+
+    @cached_property
+    def longest(self) -> int:
+        return max(len(tokens) for own in self.sources for tokens, _ in own)
+
+
+class Hypothesis(NamedTuple):
+    tokens: Tokens
+    log_prob: float
+
+
+def search(
+    models: Sequence[PlacedModel], hardware: Hardware, rules: Rules, requests: Mapping[Key, Request]
+) -> Iterator[tuple[Key, list[Hypothesis]]]:
+    """Each request's key and hypotheses, in the order in which they finish."""
+    keys: dict[Request, list[Key]] = defaultdict(list)
+    for key, request in requests.items():
+        keys[request].append(key)
+    by_shape: dict[tuple[tuple[int, ...], bool], list[Request]] = defaultdict(list)
+    # Longest first, so that a pool only ever needs less memory, and drains on the quickest sentences.
+    for request in sorted(keys, key=lambda request: -request.longest):
+        pivots = tuple(pivot_bucket(len(own)) for own in request.sources)
+        by_shape[pivots, request.longest > _USUAL_LENGTH].append(request)
+    for (pivots, _), alike in by_shape.items():
+        shares = [alike[i :: hardware.streams] for i in range(min(hardware.streams, len(alike)))]
+        pools = [_Pool(models, hardware, rules, pivots, share).run() for share in shares]
+        for request, hypotheses in side_by_side(pools):
+            yield from ((key, hypotheses) for key in keys[request])
+
+
+class _Pool:
+    """The host's side of a batch. Its tables are [device, row], and hold request numbers or -1."""
+
+    def __init__(
+        self,
+        models: Sequence[PlacedModel],
+        hardware: Hardware,
+        rules: Rules,
+        pivots: tuple[int, ...],
+        requests: list[Request],
+    ) -> None:
+        self.models, self.mesh, self.rules, self.pivots = models, hardware.mesh, rules, pivots
+        self.budget = hardware.stream_tokens // (sum(pivots) * rules.strategy.width)
+        self.requests = requests
+        self.queue = deque(range(len(requests)))
+        self.slots = self.waiting = self.lengths = np.full((self.mesh.size, 0), -1)
+        self.span = self.room = self.recent_length = 0
+        self.state: Search | None = None
+        self.arrivals: Search | None = None
+
+    def run(self) -> Iterator[tuple[Request, list[Hypothesis]]]:
+        while self._more_to_come() or (self.slots >= 0).any():
+            self._fit()
+            self._admit()
+            self._advance()
+            yield from self._harvest()
+
+    def _more_to_come(self) -> bool:
+        return bool(self.queue) or bool((self.waiting >= 0).any())
+
+    def _fit(self) -> None:
+        """Size the arrays to the sentences that are in the pool or next in line."""
+        used = self.slots >= 0
+        first = min([*self.slots[used], *self.waiting[self.waiting >= 0], *([self.queue[0]] if self.queue else [])])
+        longest = self.requests[first].longest
+
+        written = self.lengths[used].max(initial=1)
+        room = bucket(min(MAX_TOKENS, max(written + 1, -(-longest // 2))), ROOMS)
+        if room < self.room:
+            # Shrink only if the next sentences are unlikely to need the room back.
+            room = min(self.room, bucket(min(MAX_TOKENS, max(room, self.recent_length * 9 // 8)), ROOMS))
+        span = room if longest <= room else 2 * room
+
+        left = (used.sum(axis=1) + (self.waiting >= 0).sum(axis=1)).max() - (-len(self.queue) // self.mesh.size)
+        size = floor_power_of_two(self.budget // max(bucket(longest, COARSE), _USUAL_LENGTH))
+        while size // _SHRINK >= left:
+            size //= _SHRINK
+        if (span, room, size) == (self.span, self.room, used.shape[1]):
+            return
+
+        rows = np.full((self.mesh.size, size), -1, np.int32)
+        slots, lengths = np.full(rows.shape, -1), np.zeros(rows.shape, int)
+        for device, kept in enumerate(map(np.flatnonzero, used)):
+            rows[device, : len(kept)] = kept
+            slots[device, : len(kept)] = self.slots[device, kept]
+            lengths[device, : len(kept)] = self.lengths[device, kept]
+        self.span, self.room, self.slots, self.lengths = span, room, slots, lengths
+        if self.state is None:
+            self._begin()
+        source = self.arrivals if self.state is None else self.state
+        self.state = compiled(programs.resize, self.mesh, span, room)(self.models, source, rows.ravel())
+
+    def _admit(self) -> None:
+        while self._more_to_come() and (self.slots < 0).any():
+            if (self.waiting < 0).all():
+                self._begin()
+            places = np.full(self.waiting.shape, -1, np.int32)
+            for device, (slots, waiting) in enumerate(zip(self.slots, self.waiting, strict=True)):
+                for slot, row in zip(np.flatnonzero(slots < 0), np.flatnonzero(waiting >= 0), strict=False):
+                    slots[slot], waiting[row], places[device, row] = waiting[row], -1, slot
+            if (places < 0).all():
+                return
+            admit = compiled(programs.admit, self.mesh, donate=True)
+            self.state = admit((), self.state, self.arrivals, places.ravel())
+
+    def _begin(self) -> None:
+        """Encode the next few requests and take their first step. They are dealt to the devices in turn."""
+        self.waiting = np.full((self.mesh.size, max(1, self.slots.shape[1] // 4)), -1)
+        for place in range(min(self.waiting.size, len(self.queue))):
+            self.waiting[place % self.mesh.size, place // self.mesh.size] = self.queue.popleft()
+        requests = [self.requests[number] if number >= 0 else None for number in self.waiting.flat]
+        padded = bucket(self.requests[self.waiting[0, 0]].longest, COARSE)
+        encoded = [self._encode(model, requests, padded) for model in range(len(self.models))]
+        caps = np.array([request.cap if request else 0 for request in requests], np.int32)
+        seeds = np.array([request.seed if request else 0 for request in requests], np.uint32)
+        self.arrivals = compiled(programs.begin, self.mesh, self.rules)(self.models, encoded, caps, seeds)
+
+    def _encode(self, model: int, requests: Sequence[Request | None], padded: int) -> Encoded:
+        shape = (len(requests), self.pivots[model])
+        filler = [((), 0.0)] * shape[1]
+        sources = ([*(request.sources[model] if request else ()), *filler][: shape[1]] for request in requests)
+        rows, weights = zip(*(pair for own in sources for pair in own), strict=True)
+        tokens, mask = pad(rows, bucket(max(map(len, rows)), FINE))
+        return compiled(programs.encode, self.mesh, padded)(
+            self.models[model : model + 1],
+            tokens.reshape(*shape, -1),
+            mask.reshape(*shape, -1),
+            np.array(weights, np.float32).reshape(shape),
+        )
+
+    def _advance(self) -> None:
+        size = self.slots.shape[1]
+        if self._more_to_come():
+            until_running = np.maximum((self.slots >= 0).sum(axis=1) - max(1, size // 16), 0)
+        else:
+            until_running = np.full(self.mesh.size, size // _SHRINK)
+        advance = compiled(programs.advance, self.mesh, self.rules, donate=True)
+        self.state = advance(self.models, self.state, until_running.astype(np.int32))
+
+    def _harvest(self) -> Iterator[tuple[Request, list[Hypothesis]]]:
+        assert self.state is not None
+        # Copied, because a view would stop the next call from reusing these buffers.
+        hypotheses = jax.tree.map(np.array, self.state.hypotheses._replace(tokens=None))
+        self.lengths = hypotheses.length.reshape(self.slots.shape)
+        done = np.flatnonzero(~hypotheses.running & (self.slots.ravel() >= 0))
+        if len(done):
+            self.recent_length = hypotheses.length[done].max()
+        for row in done:
+            request, self.slots.flat[row] = self.requests[self.slots.flat[row]], -1
+            yield request, _hypotheses(Finished(*(part[row] for part in hypotheses.finished)))
+
+
+def _hypotheses(finished: Finished) -> list[Hypothesis]:
+    return [
+        Hypothesis(tuple(tokens[:length].tolist()), float(log_prob))
+        for tokens, length, log_prob in zip(*finished, strict=True)
+        if np.isfinite(log_prob)
+    ]
