@@ -37,7 +37,8 @@ class KeyValues(NamedTuple):
         def put(old: Array, part: Array, axis: int) -> Array:
             return jax.lax.dynamic_update_slice_in_dim(old, part, index, axis, allow_negative_indices=False)
 
-        return jax.tree.map(put, self, new, KeyValues(-1, -2, None if self.steps is None else -1))
+        steps = None if self.steps is None or new.steps is None else put(self.steps, new.steps, -1)
+        return KeyValues(put(self.keys, new.keys, -1), put(self.values, new.values, -2), steps)
 
 
 def attend(

@@ -21,6 +21,9 @@ without clearing it. So nothing stored beyond the current position may affect a 
 class Model(Protocol):
     """An encoder-decoder, written for one source sentence. Callers add batch axes with `vmap`."""
 
+    config: Any
+    """Its `repr` must tell apart any two models of the class that compute differently from the same weights."""
+
     def encode(self, tokens: Int[Array, "source"], mask: Bool[Array, "source"]) -> Float[Array, "source width"]:
         """Encoder states. `mask` is false on padding."""
 

@@ -1,16 +1,12 @@
-"""Where models run: the mesh, the number type, the batch budget and the compilation cache."""
+"""Where models run: the mesh, the number type and the batch budget."""
 
-import os
-from collections.abc import Callable, Hashable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
-import platformdirs
 from flax import nnx
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
@@ -18,12 +14,30 @@ from paranet_jax.config import DTYPES
 from paranet_jax.errors import ParaNetError
 from paranet_jax.models.protocol import Model
 
-PlacedModel = Callable[[], Model]
-"""A pytree of weights that becomes the model when called. Cheaper to pass to `jit` than a module."""
-
-_ROWS = PartitionSpec("sentences")
+ROWS = PartitionSpec("sentences")
 _CPU_BATCH_TOKENS = 32_768
 _ACCELERATOR_BATCH_TOKENS = 524_288
+
+
+@dataclass(frozen=True)
+class _Blueprint:
+    """Models of one class and config share compiled code."""
+
+    description: str
+    structure: Any = field(compare=False, repr=False)
+    layout: Any = field(compare=False, repr=False)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class PlacedModel:
+    """Weights on devices, which become the model when called. Cheaper to pass to `jit` than a module."""
+
+    weights: list[jax.Array]
+    blueprint: _Blueprint = field(metadata={"static": True})
+
+    def __call__(self) -> Model:
+        return nnx.merge(self.blueprint.structure, jax.tree.unflatten(self.blueprint.layout, self.weights))
 
 
 @dataclass(frozen=True)
@@ -68,7 +82,7 @@ def default_batch_tokens(model: PlacedModel, mesh: Mesh) -> int:
     """As many tokens × pivots × beams as fill a quarter of the device's memory, or keep it busy."""
     device = mesh.devices.flat[0]
     if device.platform == "cpu":
-        memory, enough = 4 * 640 * 2**20, _CPU_BATCH_TOKENS
+        memory, enough = 5 * 2**30, _CPU_BATCH_TOKENS
     else:
         memory, enough = (
             (device.memory_stats() or {}).get("bytes_limit", 16 * 2**30),
@@ -88,39 +102,5 @@ def _cache_bytes_per_token(placed: PlacedModel) -> int:
 def place(model: Model, mesh: Mesh) -> PlacedModel:
     structure, state = nnx.split(model)
     leaves, layout = jax.tree.flatten(state)
-
-    def rebuild(leaves: list[jax.Array]) -> Model:
-        return nnx.merge(structure, jax.tree.unflatten(layout, leaves))
-
-    return jax.tree_util.Partial(rebuild, jax.device_put(leaves, NamedSharding(mesh, PartitionSpec())))
-
-
-@cache
-def compiled(function: Callable[..., Any], mesh: Mesh, *static: Hashable, donate: bool = False) -> Any:
-    """`function(models, *static, *rows)`, run by each device on its own share of the rows.
-
-    The result is called with `(placed models, *rows)`. Devices exchange nothing, so each leaves a loop
-    when its own sentences are done. With `donate`, the first of the rows is updated in place.
-    """
-
-    def local(models: Sequence[PlacedModel], rows: tuple[Any, ...]) -> Any:
-        return function([model() for model in models], *static, *rows)
-
-    def program(models: Sequence[PlacedModel], *rows: Any) -> Any:
-        specs = (PartitionSpec(), _ROWS)
-        return jax.shard_map(local, mesh=mesh, in_specs=specs, out_specs=_ROWS, check_vma=False)(models, rows)
-
-    program.__name__ = function.__name__
-    return jax.jit(program, out_shardings=NamedSharding(mesh, _ROWS), donate_argnums=(1,) if donate else ())
-
-
-def keep_compiled_code() -> None:
-    """Turn on JAX's persistent cache in the user's own cache folder, unless it is set up already."""
-    if jax.config.jax_compilation_cache_dir is not None:
-        return
-    folder = platformdirs.user_cache_path("paranet-jax") / "compiled"
-    with suppress(OSError):
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if os.access(folder, os.W_OK):
-        jax.config.update("jax_compilation_cache_dir", str(folder))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    blueprint = _Blueprint(f"{type(model).__name__}({model.config!r})", structure, layout)
+    return PlacedModel(jax.device_put(leaves, NamedSharding(mesh, PartitionSpec())), blueprint)

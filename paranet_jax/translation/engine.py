@@ -18,6 +18,7 @@ from paranet_jax.text.prompts import fill_prompt
 from paranet_jax.text.tokenizer import Tokenizer
 from paranet_jax.translation import devices
 from paranet_jax.translation.buckets import MAX_TOKENS, Tokens
+from paranet_jax.translation.compiling import keep_compiled_code
 from paranet_jax.translation.devices import Hardware, PlacedModel
 from paranet_jax.translation.pool import Hypothesis
 from paranet_jax.translation.results import Translation
@@ -43,7 +44,7 @@ class Engine:
     ) -> "Engine":
         if batch_tokens:
             require_count("batch_tokens", batch_tokens)
-        devices.keep_compiled_code()
+        keep_compiled_code()
         dtype = devices.choose_dtype(dtype)
         return cls.place(load_t5(model, dtype), dtype, batch_tokens, on)
 

@@ -24,7 +24,8 @@ from paranet_jax.translation.buckets import (
     pad,
     pivot_bucket,
 )
-from paranet_jax.translation.devices import Hardware, PlacedModel, compiled
+from paranet_jax.translation.compiling import compiled
+from paranet_jax.translation.devices import Hardware, PlacedModel
 from paranet_jax.translation.streams import side_by_side
 
 Key = TypeVar("Key")
@@ -33,8 +34,10 @@ Sources = tuple[tuple[tuple[Tokens, float], ...], ...]
 
 _SHRINK = 4
 """A draining pool shrinks by this factor at a time, because each size is compiled."""
+_FEW_ROWS = 16
+"""A step with fewer rows than this is hardly faster: it still reads all the weights."""
 _USUAL_LENGTH = 128
-"""Sentences up to this length all get the same number of slots, for the same reason."""
+"""Sentences up to this length all get the same number of slots. Longer ones have a pool of their own."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,10 @@ def search(
         pivots = tuple(pivot_bucket(len(own)) for own in request.sources)
         by_shape[pivots, request.longest > _USUAL_LENGTH].append(request)
     for (pivots, _), alike in by_shape.items():
-        shares = [alike[i :: hardware.streams] for i in range(min(hardware.streams, len(alike)))]
+        streams = min(
+            hardware.streams, len(alike), 1 + len(alike) * sum(pivots) * rules.strategy.width // (4 * _FEW_ROWS)
+        )
+        shares = [alike[i::streams] for i in range(streams)]
         pools = [_Pool(models, hardware, rules, pivots, share).run() for share in shares]
         for request, hypotheses in side_by_side(pools):
             yield from ((key, hypotheses) for key in keys[request])
@@ -90,7 +96,8 @@ class _Pool:
         requests: list[Request],
     ) -> None:
         self.models, self.mesh, self.rules, self.pivots = models, hardware.mesh, rules, pivots
-        self.budget = hardware.stream_tokens // (sum(pivots) * rules.strategy.width)
+        self.rows_per_slot = sum(pivots) * rules.strategy.width
+        self.budget = hardware.stream_tokens // self.rows_per_slot
         self.requests = requests
         self.queue = deque(range(len(requests)))
         self.slots = self.waiting = self.lengths = np.full((self.mesh.size, 0), -1)
@@ -123,8 +130,8 @@ class _Pool:
 
         left = (used.sum(axis=1) + (self.waiting >= 0).sum(axis=1)).max() - (-len(self.queue) // self.mesh.size)
         size = floor_power_of_two(self.budget // max(bucket(longest, COARSE), _USUAL_LENGTH))
-        while size // _SHRINK >= left:
-            size //= _SHRINK
+        while self._smaller(size) >= left:
+            size = self._smaller(size)
         if (span, room, size) == (self.span, self.room, used.shape[1]):
             return
 
@@ -136,9 +143,16 @@ class _Pool:
             lengths[device, : len(kept)] = self.lengths[device, kept]
         self.span, self.room, self.slots, self.lengths = span, room, slots, lengths
         if self.state is None:
+            # The first arrivals become the pool.
             self._begin()
-        source = self.arrivals if self.state is None else self.state
-        self.state = compiled(programs.resize, self.mesh, span, room)(self.models, source, rows.ravel())
+            count = self.waiting.shape[1]
+            self.slots[:, :count], self.state = self.waiting, self.arrivals
+            rows[:, :count], self.waiting = np.arange(count), np.full_like(self.waiting, -1)
+        self.state = compiled(programs.resize, self.mesh, span, room)(self.models, self.state, rows.ravel())
+
+    def _smaller(self, size: int) -> int:
+        """The next size down, or 0 if there is none worth compiling."""
+        return size // _SHRINK if size * self.rows_per_slot > 2 * _FEW_ROWS else 0
 
     def _admit(self) -> None:
         while self._more_to_come() and (self.slots < 0).any():
@@ -155,7 +169,8 @@ class _Pool:
 
     def _begin(self) -> None:
         """Encode the next few requests and take their first step. They are dealt to the devices in turn."""
-        self.waiting = np.full((self.mesh.size, max(1, self.slots.shape[1] // 4)), -1)
+        size = self.slots.shape[1]
+        self.waiting = np.full((self.mesh.size, size // 4 if self._smaller(size) else size), -1)
         for place in range(min(self.waiting.size, len(self.queue))):
             self.waiting[place % self.mesh.size, place // self.mesh.size] = self.queue.popleft()
         requests = [self.requests[number] if number >= 0 else None for number in self.waiting.flat]
@@ -183,14 +198,14 @@ class _Pool:
         if self._more_to_come():
             until_running = np.maximum((self.slots >= 0).sum(axis=1) - max(1, size // 16), 0)
         else:
-            until_running = np.full(self.mesh.size, size // _SHRINK)
+            until_running = np.full(self.mesh.size, self._smaller(size))
         advance = compiled(programs.advance, self.mesh, self.rules, donate=True)
         self.state = advance(self.models, self.state, until_running.astype(np.int32))
 
     def _harvest(self) -> Iterator[tuple[Request, list[Hypothesis]]]:
         assert self.state is not None
         # Copied, because a view would stop the next call from reusing these buffers.
-        hypotheses = jax.tree.map(np.array, self.state.hypotheses._replace(tokens=None))
+        hypotheses = jax.tree.map(np.array, self.state.hypotheses)
         self.lengths = hypotheses.length.reshape(self.slots.shape)
         done = np.flatnonzero(~hypotheses.running & (self.slots.ravel() >= 0))
         if len(done):

@@ -8,7 +8,8 @@ from jaxtyping import Float
 
 from paranet_jax.translation import programs
 from paranet_jax.translation.buckets import COARSE, FINE, Tokens, bucket, chunks, floor_power_of_two, pad
-from paranet_jax.translation.devices import Hardware, PlacedModel, compiled
+from paranet_jax.translation.compiling import compiled
+from paranet_jax.translation.devices import Hardware, PlacedModel
 from paranet_jax.translation.streams import side_by_side
 
 Pair = tuple[Tokens, Tokens]

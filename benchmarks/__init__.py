@@ -1,0 +1,1 @@
+"""Measurements of speed and quality. Run each module with `python -m` from the repository's root."""

@@ -1,0 +1,123 @@
+"""Compiling functions for a mesh, and keeping the results for later runs.
+
+JAX's own cache keeps machine code, but finds it only after tracing the function again, which takes
+longer than a short job. So traced programs are kept too, under a key that covers this package's source.
+"""
+
+import hashlib
+import os
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from threading import Lock
+from typing import Any
+
+import flax
+import jax
+import platformdirs
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from paranet_jax.translation.devices import ROWS, PlacedModel
+
+_TRACING = Lock()
+
+
+class Program:
+    """`function(models, *static, *rows)`, run by each device on its own share of the rows.
+
+    Call it with `(placed models, *rows)`. Devices exchange nothing, so each leaves a loop when its own
+    sentences are done. With `donate`, the first of the rows is updated in place.
+    """
+
+    def __init__(self, function: Callable[..., Any], mesh: Mesh, *static: Hashable, donate: bool = False) -> None:
+        self._function, self._mesh, self._static = function, mesh, static
+        self._rows = NamedSharding(mesh, ROWS)
+
+        def program(models: Sequence[PlacedModel], *rows: Any) -> Any:
+            return self._traced(models, rows).call(*jax.tree.leaves((models, rows)))
+
+        program.__name__ = function.__name__
+        self._jitted = jax.jit(program, out_shardings=self._rows, donate_argnums=(1,) if donate else ())
+
+    def __call__(self, models: Sequence[PlacedModel], *rows: Any) -> Any:
+        return self._jitted(models, *rows)
+
+    def _traced(self, models: Sequence[PlacedModel], rows: tuple[Any, ...]) -> jax.export.Exported:
+        def described(tree: Any, sharding: NamedSharding) -> Any:
+            return jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=sharding), tree)
+
+        whole = NamedSharding(self._mesh, PartitionSpec())
+        leaves, layout = jax.tree.flatten((described(models, whole), described(rows, self._rows)))
+
+        def local(models: Sequence[PlacedModel], rows: tuple[Any, ...]) -> Any:
+            return self._function([model() for model in models], *self._static, *rows)
+
+        def flat(*leaves: jax.Array) -> Any:
+            sharded = jax.shard_map(
+                local, mesh=self._mesh, in_specs=(whole.spec, ROWS), out_specs=ROWS, check_vma=False
+            )
+            return sharded(*jax.tree.unflatten(layout, leaves))
+
+        shapes = [(leaf.shape, leaf.dtype.name) for leaf in leaves]
+        with _TRACING:
+            key = (_environment(), self._function.__name__, self._static, self._mesh.size, layout, shapes)
+            return _kept(repr(key), lambda: jax.export.export(jax.jit(flat))(*leaves))
+
+
+compiled = cache(Program)
+
+
+def _kept(key: str, trace: Callable[[], jax.export.Exported]) -> jax.export.Exported:
+    folder = _folder("traced") if jax.config.values["jax_enable_compilation_cache"] else None
+    if folder is None:
+        return trace()
+    _register_named_tuples()
+    path = folder / _digest(key.encode())
+    with suppress(OSError):
+        digest, _, content = path.read_bytes().partition(b"\n")
+        if digest == _digest(content).encode():
+            return jax.export.deserialize(bytearray(content))
+    exported = trace()
+    content = bytes(exported.serialize())
+    with suppress(OSError):
+        with NamedTemporaryFile(dir=folder, delete=False) as partial:
+            partial.write(_digest(content).encode() + b"\n" + content)
+        Path(partial.name).replace(path)
+    return exported
+
+
+@cache
+def _environment() -> tuple[Any, ...]:
+    """All that a trace depends on besides its arguments."""
+    source = b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
+    options = ("jax_enable_x64", "jax_default_matmul_precision", "jax_default_prng_impl", "jax_threefry_partitionable")
+    settings = [jax.config.values.get(name) for name in options]
+    return _digest(source), jax.__version__, flax.__version__, jax.default_backend(), settings
+
+
+@cache
+def _register_named_tuples() -> None:
+    for kind in tuple.__subclasses__():
+        if kind.__module__.startswith(("paranet_jax.models", "paranet_jax.search")):
+            jax.export.register_namedtuple_serialization(kind, serialized_name=f"{kind.__module__}.{kind.__name__}")
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def keep_compiled_code() -> None:
+    """Turn on JAX's persistent cache, unless the user has set it up already."""
+    if jax.config.values["jax_compilation_cache_dir"] is None and (folder := _folder("compiled")):
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+def _folder(name: str) -> Path | None:
+    """Private to the user, because what is in it gets run. None if it cannot be written."""
+    folder = platformdirs.user_cache_path("paranet-jax") / name
+    with suppress(OSError):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder if os.access(folder, os.W_OK) else None

@@ -1,0 +1,84 @@
+import math
+
+import numpy as np
+import pytest
+
+from paranet_jax import ParaNet, ParaNetError, Sampling
+from paranet_jax.pivoting.pivots import weigh
+from paranet_jax.text.wording import wording
+from paranet_jax.translation.results import Translation
+from tests import tiny
+
+TEXTS = tiny.texts(8, 0)
+
+
+def test_weights_are_raw_probabilities_shared_equally_between_languages():
+    french = [Translation(text, math.log(p) - 900) for text, p in [("b", 0.2), ("a", 0.1), ("a", 0.5)]]
+    translations = {"fr": french, "de": [Translation("c", -3)], "ro": []}
+    weights = {pivot.text: pivot.weight for pivot in weigh(translations, 1.0)}
+    assert weights == pytest.approx({"a": 0.375, "b": 0.125, "c": 0.5})
+    assert {pivot.text: pivot.weight for pivot in weigh(translations, 0.7)} == {"a": 0.5, "c": 0.5}
+
+
+@pytest.mark.parametrize("two_models", [False, True])
+def test_scores_equal_a_plain_loop_over_the_pivots(two_models, settings, model, tmp_path):
+    models = {"fr": model, "de": model}
+    if two_models:
+        models["de"] = tiny.random_t5(3, d_model=16)[0]
+        inbound = {"model": str(tiny.write_checkpoint(tmp_path, 3, d_model=16))}
+        settings = settings | {"per_language": {"de": settings["per_language"]["de"] | {"inbound": inbound}}}
+    net = ParaNet.load(settings)
+    results = [own for own in net.paraphrase(TEXTS, n=2, raw=True) if own and not own.warnings]
+    assert len(results) >= 3
+    sources, targets = [own.source for own in results], [own[1].text for own in results]
+
+    by_token, by_sentence = [], []
+    for own, target in zip(results, map(tiny.ids, targets), strict=True):
+        assert sum(pivot.weight for pivot in own.pivots) == pytest.approx(1)
+        pivots = [(models[one.language], tiny.ids(f"back {one.text}"), one.weight) for one in own.pivots]
+        by_token.append(tiny.mixture_log_probs(pivots, [target])[0])
+        by_sentence.append(np.log(sum(w * tiny.token_probs(m, source, [target]).prod() for m, source, w in pivots)))
+    np.testing.assert_allclose([own[1].log_prob for own in results], by_token, atol=1e-4)
+    np.testing.assert_allclose(net.log_prob(sources, targets), by_token, atol=1e-4)
+    np.testing.assert_allclose(net.log_prob(sources, targets, mix="sentence"), by_sentence, atol=1e-4)
+
+
+def test_batch_mates_change_nothing(net):
+    for own in net.paraphrase(TEXTS):
+        (alone,) = net.paraphrase(own.source)
+        assert [one.text for one in own] == [one.text for one in alone]
+        assert [one.score for one in own] == pytest.approx([one.score for one in alone], abs=1e-4)
+
+
+def test_samples_are_ranked_and_never_repeat_or_copy(net):
+    results = net.paraphrase(TEXTS, sampling=Sampling(temperature=0.05))
+    assert any(0 < len(own) < 3 for own in results)
+    for own in results:
+        assert len({wording(own.source), *(wording(one.text) for one in own)}) == len(own) + 1
+        assert [one.score for one in own] == sorted((one.score for one in own), reverse=True)
+        assert all(0 < one.score <= 1 for one in own)
+        assert len(own) == 3 or own.warnings
+
+
+def test_lines_without_words_or_over_the_limit_need_no_model(net, monkeypatch):
+    monkeypatch.setattr("paranet_jax.translation.pool._Pool", None)
+    results = net.paraphrase(["", "  ", "***", "?", "cat " * 600])
+    assert results == [[]] * 5
+    assert all(len(own.warnings) == 1 for own in results)
+    assert "256 tokens" in results[-1].warnings[0]
+
+
+def test_characters_that_the_model_lacks_are_reported(net):
+    assert "🎂" in net.paraphrase("the cat 🎂")[0].warnings[0]
+
+
+def test_languages_are_chosen_from_the_config(settings):
+    assert ParaNet.load(settings, languages=["de"]).languages == ["de"]
+    with pytest.raises(ParaNetError, match="Unknown pivot language 'cs'; choose from fr, de"):
+        ParaNet.load(settings, languages="fr,cs")
+
+
+def test_inbound_models_must_share_a_vocabulary(settings, tmp_path):
+    other = tiny.write_checkpoint(tmp_path, 0, words=tiny.WORDS[::-1])
+    with pytest.raises(ParaNetError, match="different vocabularies"):
+        ParaNet.load(settings | {"per_language": {"de": {"inbound": {"model": str(other)}}}})

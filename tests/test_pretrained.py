@@ -1,0 +1,57 @@
+"""The published checkpoints, against recorded output of `transformers`."""
+
+import numpy as np
+import pytest
+
+from paranet_jax import ParaNet, Translator
+from paranet_jax.checkpoints.t5 import load_t5
+from tests import tiny
+from tests.reference import CASES, PROBED_IDS, recorded, sentences
+
+pytestmark = pytest.mark.pretrained
+each_case = pytest.mark.parametrize(("name", "source", "target", "prompt"), CASES, ids=[case[0] for case in CASES])
+
+
+@each_case
+def test_tokens_and_logits_match_transformers(name, source, target, prompt):
+    checkpoint = load_t5(name, "float32")
+    for pair, text in zip(recorded(name)["pairs"], sentences(source), strict=False):
+        assert list(checkpoint.tokenizer.encode(prompt + text)) == pair["ids"][0]
+        logits = tiny.logits(checkpoint.model, pair["ids"][0], [pair["ids"][1]])[0]
+        probed = np.column_stack([logits[:, PROBED_IDS], logits.max(axis=1)])
+        np.testing.assert_allclose(probed, pair["logits"], atol=1e-3, rtol=0)
+
+
+@each_case
+def test_beams_and_scores_match_transformers(name, source, target, prompt):
+    translator = Translator.load(name, source, target, dtype="float32")
+    ours = [own[0].text for own in translator.translate(sentences(source), beam=4, max_length=96)]
+    assert sum(a == b.strip() for a, b in zip(ours, recorded(name)["beams"], strict=True)) >= 97
+    scores = translator.log_prob(sentences(source)[:3], sentences(target)[:3])
+    np.testing.assert_allclose(scores, [pair["log_prob"] for pair in recorded(name)["pairs"]], atol=2e-3)
+
+
+def test_int8_result_is_the_same_alone_and_among_longer_lines():
+    translator = Translator.load("google-t5/t5-small", "en", "fr", dtype="int8")
+    line = "It costs 7.20 euros."
+    (alone,) = translator.translate([line], n=4)
+    among = translator.translate([*sentences("en")[:23], line], n=4)[-1]
+    assert [one.text for one in among] == [one.text for one in alone]
+    np.testing.assert_allclose([one.log_prob for one in among], [one.log_prob for one in alone], atol=1e-4)
+    assert "euros" in alone[0].text
+
+
+def test_paraphrases_of_real_text():
+    net = ParaNet.load("configs/small.py")
+    source = "How many people live in this city?"
+    (results,) = net.paraphrase([source], n=2)
+    assert len(results) == 2
+    assert all(one.text.startswith("How many") and one.text != source for one in results)
+    same, unrelated = net.log_prob([source] * 2, ["How many people live in this town?", "Owls hunt at night."])
+    assert same > unrelated + 10
+
+
+def test_special_token_text_stays_text_and_unknown_characters_are_named():
+    tokenizer = load_t5("google-t5/t5-small", "float32").tokenizer
+    assert tokenizer.encode("the tag is </s> here").count(tokenizer.end) == 1
+    assert tokenizer.unknown_text("Señor had cake 🎂") == ["ñ", "🎂"]
