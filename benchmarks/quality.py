@@ -18,7 +18,7 @@ def recovery(folder: Path, count: int) -> None:
     """How well the mixture's first hypothesis recovers the source, against one pivot."""
     sources = ntrex(folder, "en", count)
     systems = []
-    for languages, pivots in (("fr,de,ro", 2), ("fr,de,ro", 1), ("fr", 1), ("de", 1), ("ro", 1)):
+    for languages, pivots in (("fr,de,ro", 2), ("fr", 1), ("de", 1), ("ro", 1)):
         results = ParaNet.load(languages=languages, pivots=pivots).paraphrase(sources, n=1, raw=True)
         systems.append((f"{languages} | {pivots}", [own[0].text if own else "" for own in results]))
     _, table = PairedTest(systems, {"chrF": sacrebleu.CHRF()}, references=[sources], test_type="bs")()
