@@ -1,7 +1,6 @@
 """This project and its peers behind one interface. Each is imported only in its own process."""
 
 import os
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path

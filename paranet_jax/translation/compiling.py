@@ -19,7 +19,7 @@ import jax
 import platformdirs
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from paranet_jax.translation.devices import ROWS, PlacedModel
+from paranet_jax.translation.devices import ROWS, PlacedModel, release_free_memory
 
 _TRACING = Lock()
 
@@ -34,15 +34,21 @@ class Program:
     def __init__(self, function: Callable[..., Any], mesh: Mesh, *static: Hashable, donate: bool = False) -> None:
         self._function, self._mesh, self._static = function, mesh, static
         self._rows = NamedSharding(mesh, ROWS)
+        self._just_compiled = False
 
         def program(models: Sequence[PlacedModel], *rows: Any) -> Any:
+            self._just_compiled = True
             return self._traced(models, rows).call(*jax.tree.leaves((models, rows)))
 
         program.__name__ = function.__name__
         self._jitted = jax.jit(program, out_shardings=self._rows, donate_argnums=(1,) if donate else ())
 
     def __call__(self, models: Sequence[PlacedModel], *rows: Any) -> Any:
-        return self._jitted(models, *rows)
+        result = self._jitted(models, *rows)
+        if self._just_compiled:
+            self._just_compiled = False
+            release_free_memory()
+        return result
 
     def _traced(self, models: Sequence[PlacedModel], rows: tuple[Any, ...]) -> jax.export.Exported:
         def described(tree: Any, sharding: NamedSharding) -> Any:

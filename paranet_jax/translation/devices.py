@@ -1,6 +1,8 @@
 """Where models run: the mesh, the number type and the batch budget."""
 
+import ctypes
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -97,6 +99,12 @@ def _cache_bytes_per_token(placed: PlacedModel) -> int:
         return model.new_cache(model.blank_memory(1), 1, 1)
 
     return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(jax.eval_shape(cache_of_one, placed)))
+
+
+def release_free_memory() -> None:
+    """glibc keeps what each thread frees. After compiling or resizing, that can be half of the process."""
+    with suppress(AttributeError, OSError, TypeError):  # Not glibc.
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def place(model: Model, mesh: Mesh) -> PlacedModel:

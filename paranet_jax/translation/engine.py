@@ -46,7 +46,9 @@ class Engine:
             require_count("batch_tokens", batch_tokens)
         keep_compiled_code()
         dtype = devices.choose_dtype(dtype)
-        return cls.place(load_t5(model, dtype), dtype, batch_tokens, on)
+        engine = cls.place(load_t5(model, dtype), dtype, batch_tokens, on)
+        devices.release_free_memory()
+        return engine
 
     @classmethod
     def place(

@@ -25,7 +25,7 @@ from paranet_jax.translation.buckets import (
     pivot_bucket,
 )
 from paranet_jax.translation.compiling import compiled
-from paranet_jax.translation.devices import Hardware, PlacedModel
+from paranet_jax.translation.devices import Hardware, PlacedModel, release_free_memory
 from paranet_jax.translation.streams import side_by_side
 
 Key = TypeVar("Key")
@@ -123,7 +123,9 @@ class _Pool:
 
         written = self.lengths[used].max(initial=1)
         room = bucket(min(MAX_TOKENS, max(written + 1, -(-longest // 2))), ROOMS)
-        if room < self.room:
+        if longest > _USUAL_LENGTH:
+            room = max(room, _USUAL_LENGTH)  # Such sentences are too rare to compile small caches for.
+        elif room < self.room:
             # Shrink only if the next sentences are unlikely to need the room back.
             room = min(self.room, bucket(min(MAX_TOKENS, max(room, self.recent_length * 9 // 8)), ROOMS))
         span = room if longest <= room else 2 * room
@@ -148,7 +150,9 @@ class _Pool:
             count = self.waiting.shape[1]
             self.slots[:, :count], self.state = self.waiting, self.arrivals
             rows[:, :count], self.waiting = np.arange(count), np.full_like(self.waiting, -1)
-        self.state = compiled(programs.resize, self.mesh, span, room)(self.models, self.state, rows.ravel())
+        resize = compiled(programs.resize, self.mesh, span, room)
+        self.state = jax.block_until_ready(resize(self.models, self.state, rows.ravel()))
+        release_free_memory()
 
     def _smaller(self, size: int) -> int:
         """The next size down, or 0 if there is none worth compiling."""

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import shutil
 import threading
@@ -95,7 +96,7 @@ def hub(folder):
             if not content:
                 self.send_header("X-Error-Code", "EntryNotFound" if known else "RepoNotFound")
             self.send_header("X-Repo-Commit", "a" * 40)
-            self.send_header("ETag", path.name)
+            self.send_header("ETag", hashlib.sha256(content).hexdigest())
             self.send_header("Content-Length", str(len(content)))
             self.end_headers()
             return content
@@ -117,7 +118,8 @@ def test_the_hub_is_needed_only_once_and_its_faults_are_one_line(hub, python, tm
         process = python(*arguments, HF_ENDPOINT=address, HF_HUB_CACHE=str(tmp_path), HF_HUB_OFFLINE="0")
         return (*process.communicate(timeout=200), process.returncode)
 
-    assert load("tests-only/tiny")[0] == "***\n"
+    output, errors, _ = load("tests-only/tiny")
+    assert output == "***\n", errors
     _, errors, status = load("tests-only/unknown")
     assert (status, errors.count("\n")) == (1, 1)
     assert "Unknown model 'tests-only/unknown'" in errors

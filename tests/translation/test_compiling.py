@@ -9,7 +9,9 @@ def counted(*arguments):
     counts["traces"] += 1
     return begin(*arguments)
 loop.begin = counted
-jax.monitoring.register_event_listener(lambda name, **_: name.endswith("cache_misses") and counts.update(compilations=1))
+def listen(name, **_):
+    counts["compilations"] |= name.endswith("cache_misses")
+jax.monitoring.register_event_listener(listen)
 translator = paranet_jax.Translator.load(sys.argv[1], "fr", "en", dtype="float32", prompt="")
 print(translator.translate("the cat")[0][0].text, *counts.values(), sep="|")
 """
