@@ -45,4 +45,4 @@ def as_block(record: Record) -> str:
 def _texts(record: Record) -> list[str]:
     if not has_words(record["source"]):
         return [record["source"]]
-    return [one["text"] for one in record.get("paraphrases", record.get("translations", []))]
+    return [one["text"] for one in record["paraphrases" if "paraphrases" in record else "translations"]]
