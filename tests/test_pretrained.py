@@ -31,6 +31,7 @@ def test_beams_and_scores_match_transformers(name, source, target, prompt):
     np.testing.assert_allclose(scores, [pair["log_prob"] for pair in recorded(name)["pairs"]], atol=2e-3)
 
 
+@tiny.needs_int8
 def test_int8_result_is_the_same_alone_and_among_longer_lines():
     translator = Translator.load("google-t5/t5-small", "en", "fr", dtype="int8")
     line = "It costs 7.20 euros."

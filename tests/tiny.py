@@ -4,11 +4,17 @@ import json
 
 import jax
 import numpy as np
+import pytest
 from safetensors.numpy import save_file
 from sentencepiece import sentencepiece_model_pb2
 
 from paranet_jax.checkpoints.t5 import t5_config
+from paranet_jax.kernels.library import instruction_flags
 from paranet_jax.models.t5 import T5
+
+needs_int8 = pytest.mark.skipif(
+    jax.default_backend() != "cpu" or not instruction_flags(), reason="int8 runs only on x86 CPUs under Linux"
+)
 
 START, END, UNKNOWN = 0, 1, 2
 # Whole words only, so that any output is tokenised back to the same ids.

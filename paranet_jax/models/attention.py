@@ -1,77 +1,73 @@
 """Multi-head attention, and a self-attention cache that beam search never has to copy."""
 
+from functools import partial
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int, Shaped
+from jaxtyping import Array, Bool, Float, Float16, Int
 
-from paranet_jax.models import int8
+from paranet_jax.kernels import library
 from paranet_jax.models.linear import float_product
-from paranet_jax.models.rowwise import rowwise
 
-MASKED = -1e30
+_MASKED = -1e30
 """Finite, so that a row of nothing but padding gives no NaN."""
 
 _PRODUCT = "...ij,...jk->...ik"
+_put = partial(jax.lax.dynamic_update_slice_in_dim, allow_negative_indices=False)
 
 
-class KeyValues(NamedTuple):
+class View(NamedTuple):
+    """Which keys each query sees, and what is added to their scores."""
+
+    visible: Bool[Array, "#query key"]
+    bias: Float[Array, "head #query key"] | None = None
+
+
+class FloatKeyValues(NamedTuple):
     """Each is laid out as the right operand of its product, so attention transposes neither."""
 
-    keys: Shaped[Array, "*batch head depth key"]
-    values: Shaped[Array, "*batch head key depth"]
-    steps: Float[Array, "*batch head 2 key"] | None
-    """In int8, what one level of each key and of each value stands for."""
+    keys: Float[Array, "*batch head depth key"]
+    values: Float[Array, "*batch head key depth"]
 
-    @classmethod
-    def of(cls, both: Float[Array, "*batch key 2 head depth"], dtype: str) -> "KeyValues":
-        steps = None
-        if dtype == "int8":
-            both, steps = int8.symmetric(both)
-            steps = jnp.swapaxes(steps[..., 0], -1, -3)
-        keys, values = jnp.unstack(both.astype(dtype), axis=-3)
-        return cls(jnp.moveaxis(keys, -3, -1), jnp.moveaxis(values, -3, -2), steps)
+    def write(self, new: "KeyValues", index: Int[Array, ""]) -> "FloatKeyValues":
+        return FloatKeyValues(*(_put(old, part, index, axis) for old, part, axis in zip(self, new, (-1, -2), strict=True)))
 
-    def write(self, new: "KeyValues", index: Int[Array, ""]) -> "KeyValues":
-        def put(old: Array, part: Array, axis: int) -> Array:
-            return jax.lax.dynamic_update_slice_in_dim(old, part, index, axis, allow_negative_indices=False)
-
-        steps = None if self.steps is None or new.steps is None else put(self.steps, new.steps, -1)
-        return KeyValues(put(self.keys, new.keys, -1), put(self.values, new.values, -2), steps)
+    def attend(self, queries: Float[Array, "*batch query head depth"], view: View) -> Float[Array, "*batch query width"]:
+        """Softmax attention with no scaling of the scores."""
+        bias = jnp.where(view.visible, 0.0 if view.bias is None else view.bias, _MASKED)
+        scores = float_product(_PRODUCT, jnp.moveaxis(queries, -3, -2), self.keys) + bias
+        odds = jnp.exp(scores - scores.max(axis=-1, keepdims=True))
+        mixed = float_product(_PRODUCT, odds, self.values) / odds.sum(axis=-1, keepdims=True)
+        return jnp.moveaxis(mixed, -2, -3).reshape(*queries.shape[:-2], -1)
 
 
-def attend(
-    queries: Float[Array, "*batch query head depth"],
-    memory: KeyValues,
-    bias: Float[Array, "#head #query key"],
-) -> Float[Array, "*batch query head*depth"]:
-    """Softmax attention with no scaling of the scores."""
-    by_head = jnp.moveaxis(queries, -3, -2)
-    if memory.steps is None:
-        scores = float_product(_PRODUCT, by_head, memory.keys) + bias
-    else:
-        scores = int8.signed_product(by_head, memory.keys) * memory.steps[..., :1, :]
-        # Keeps the multiply and the add apart. XLA fuses them for some shapes, which rounds differently.
-        scores = jnp.maximum(scores, MASKED) + bias
-    weights, total = _unnormalised_softmax(scores)
-    if memory.steps is None:
-        mixed = float_product(_PRODUCT, weights, memory.values)
-    else:
-        mixed = int8.unsigned_product(weights * memory.steps[..., 1:, :], memory.values)
-    return jnp.moveaxis(mixed / total, -2, -3).reshape(*queries.shape[:-2], -1)
+class HalfKeyValues(NamedTuple):
+    """For the int8 path, whose kernel skips hidden keys. A query of zeros counts as padding."""
+
+    both: Float16[Array, "*batch key 2 head depth"]
+
+    def write(self, new: "KeyValues", index: Int[Array, ""]) -> "HalfKeyValues":
+        return HalfKeyValues(_put(self.both, new[0], index, -4))
+
+    def attend(self, queries: Float[Array, "*batch query head depth"], view: View) -> Float[Array, "*batch query width"]:
+        batch = (None,) * (queries.ndim - 3)
+        bias = jnp.zeros((1, 1, 0)) if view.bias is None else jnp.swapaxes(view.bias, 0, 1)
+        mixed = library.call("paranet_attend", queries.shape, queries, self.both, view.visible[batch], bias[batch])
+        return mixed.reshape(*queries.shape[:-2], -1)
 
 
-@rowwise
-def _unnormalised_softmax(
-    scores: Float[Array, "*rows key"],
-) -> tuple[Float[Array, "*rows key"], Float[Array, "*rows 1"]]:
-    weights = jnp.exp(scores - scores.max(axis=-1, keepdims=True))
-    return weights, weights.sum(axis=-1, keepdims=True)
+KeyValues = FloatKeyValues | HalfKeyValues
 
 
-def mask_bias(visible: Bool[Array, "*shape"]) -> Float[Array, "*shape"]:
-    return jnp.where(visible, 0.0, MASKED)
+def key_values(both: Float[Array, "*batch key 2 head depth"], dtype: str) -> KeyValues:
+    """Keys and values as a model of that type keeps them."""
+    if dtype == "int8":
+        largest = float(jnp.finfo(jnp.float16).max)
+        return HalfKeyValues(jnp.clip(both, -largest, largest).astype(jnp.float16))
+    # On a CPU, XLA widens a whole bfloat16 cache to write one entry of it.
+    keys, values = jnp.unstack(both if jax.default_backend() == "cpu" else both.astype(dtype), axis=-3)
+    return FloatKeyValues(jnp.moveaxis(keys, -3, -1), jnp.moveaxis(values, -3, -2))
 
 
 class BeamCache(NamedTuple):

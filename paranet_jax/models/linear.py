@@ -15,19 +15,20 @@ class Linear(nnx.Module):
         self, weight: Float[Array, "out in"], dtype: str, input_sizes: Float[Array, "in"] | None = None
     ) -> None:
         """`input_sizes`, the inputs' typical magnitudes, make int8 more exact where they differ widely."""
-        stored, scales = _store(weight, input_sizes, dtype)
-        self.weight = nnx.Param(stored)
-        self.scales = None if scales is None else nnx.Variable(scales)
+        self.outputs, self.inputs = weight.shape
+        self.weight = nnx.Param(_store(weight, input_sizes, dtype))
 
     def __call__(self, x: Float[Array, "*rows in"]) -> Float[Array, "*rows out"]:
-        if self.scales is None:
-            return float_product("...i,oi->...o", x, self.weight.get_value())
-        return int8.matmul(x, self.weight.get_value(), self.scales.get_value())
+        weight = self.weight.get_value()
+        if isinstance(weight, int8.Packed):
+            return int8.matmul(x, weight, self.outputs)
+        return float_product("...i,oi->...o", x, weight)
 
     def rows(self, ids: Int[Array, "*ids"]) -> Float[Array, "*ids in"]:
-        """The layer read as an embedding table. Not for one that was given `input_sizes`."""
-        rows = self.weight.get_value()[ids].astype(jnp.float32)
-        return rows if self.scales is None else rows * self.scales.get_value().step[ids][..., None]
+        """The layer read as an embedding table, with zeros for a negative id. Not with `input_sizes`."""
+        weight = self.weight.get_value()
+        rows = int8.rows(weight, ids, self.inputs) if isinstance(weight, int8.Packed) else weight[ids]
+        return jnp.where(ids[..., None] < 0, 0, rows.astype(jnp.float32))
 
 
 def float_product(equation: str, left: Array, right: Array) -> Array:
@@ -41,7 +42,5 @@ def float_product(equation: str, left: Array, right: Array) -> Array:
 
 
 @jax.jit(static_argnames="dtype")
-def _store(
-    weight: Float[Array, "out in"], input_sizes: Float[Array, "in"] | None, dtype: str
-) -> tuple[Array, int8.Scales | None]:
-    return int8.quantise(weight.astype(jnp.float32), input_sizes) if dtype == "int8" else (weight.astype(dtype), None)
+def _store(weight: Float[Array, "out in"], input_sizes: Float[Array, "in"] | None, dtype: str) -> Array | int8.Packed:
+    return int8.pack(weight.astype(jnp.float32), input_sizes) if dtype == "int8" else weight.astype(dtype)

@@ -4,6 +4,9 @@ from typing import Any, Protocol
 
 from jaxtyping import Array, Bool, Float, Int
 
+PADDING = -1
+"""A token whose result nobody reads, so a model may skip it. That result must still be finite."""
+
 Memory = Any
 """A pytree of what the decoder reads from one source. All beams share it, so it is never reordered.
 

@@ -11,9 +11,10 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
-from paranet_jax.models.attention import BeamCache, KeyValues, attend, mask_bias
+from paranet_jax.models import int8
+from paranet_jax.models.attention import BeamCache, KeyValues, View, key_values
 from paranet_jax.models.linear import Linear
-from paranet_jax.models.rowwise import rowwise
+from paranet_jax.models.protocol import PADDING
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "relu": jax.nn.relu,
@@ -44,29 +45,21 @@ class T5Config:
     epsilon: float = 1e-6
     dtype: str = "float32"
 
-    @property
-    def attention_dtype(self) -> str:
-        # On a CPU, XLA widens a whole bfloat16 cache to write one entry of it.
-        return "float32" if self.dtype == "bfloat16" and jax.default_backend() == "cpu" else self.dtype
-
 
 class T5Memory(NamedTuple):
     layers: tuple[KeyValues, ...]
     mask: Bool[Array, "source"]
 
 
-@rowwise
-def _sum_of_squares(x: Float[Array, "*rows width"]) -> Float[Array, "*rows 1"]:
-    return (x * x).sum(axis=-1, keepdims=True)
-
-
 class RMSNorm(nnx.Module):
     def __init__(self, config: T5Config, tensors: Tensors, name: str) -> None:
-        self.epsilon = config.epsilon
+        self.config = config
         self.gain = nnx.Param(tensors(f"{name}.weight", config.width).astype(jnp.float32))
 
     def __call__(self, x: Float[Array, "*rows width"]) -> Float[Array, "*rows width"]:
-        return x * jax.lax.rsqrt(_sum_of_squares(x) / x.shape[-1] + self.epsilon) * self.gain.get_value()
+        if self.config.dtype == "int8":
+            return int8.normalise(x, self.config.epsilon) * self.gain.get_value()
+        return x * jax.lax.rsqrt((x * x).mean(axis=-1, keepdims=True) + self.config.epsilon) * self.gain.get_value()
 
 
 def _linear(config: T5Config, tensors: Tensors, names: list[str], outputs: int, inputs: int) -> Linear:
@@ -85,12 +78,13 @@ class SelfAttention(nnx.Module):
 
     def project(self, x: Float[Array, "*rows width"]) -> tuple[Float[Array, "*rows head depth"], KeyValues]:
         qkv = self.qkv(self.norm(x)).reshape(*x.shape[:-1], 3, self.config.heads, -1)
-        return qkv[..., 0, :, :], KeyValues.of(qkv[..., 1:, :, :], self.config.attention_dtype)
+        return qkv[..., 0, :, :], key_values(qkv[..., 1:, :, :], self.config.dtype)
 
     def __call__(
-        self, x: Float[Array, "*batch token width"], bias: Float[Array, "head token token"]
+        self, x: Float[Array, "*batch token width"], view: View
     ) -> Float[Array, "*batch token width"]:
-        return x + self.out(attend(*self.project(x), bias))
+        queries, own = self.project(x)
+        return x + self.out(own.attend(queries, view))
 
 
 class CrossAttention(nnx.Module):
@@ -104,14 +98,14 @@ class CrossAttention(nnx.Module):
 
     def remember(self, states: Float[Array, "source width"]) -> KeyValues:
         both = self.key_value(states).reshape(len(states), 2, self.config.heads, -1)
-        return KeyValues.of(both, self.config.attention_dtype)
+        return key_values(both, self.config.dtype)
 
     def __call__(
-        self, x: Float[Array, "*rows width"], source: KeyValues, bias: Float[Array, "source"]
+        self, x: Float[Array, "*rows width"], source: KeyValues, mask: Bool[Array, "source"]
     ) -> Float[Array, "*rows width"]:
         # Beams and candidates all go on the query axis, so the source's keys are read once.
         queries = self.query(self.norm(x)).reshape(-1, self.config.heads, self.config.depth)
-        return x + self.out(attend(queries, source, bias)).reshape(x.shape)
+        return x + self.out(source.attend(queries, View(mask[None]))).reshape(x.shape)
 
 
 class FeedForward(nnx.Module):
@@ -135,9 +129,9 @@ class EncoderLayer(nnx.Module):
         self.feed_forward = FeedForward(config, tensors, f"{name}.layer.1")
 
     def __call__(
-        self, x: Float[Array, "source width"], bias: Float[Array, "head source source"]
+        self, x: Float[Array, "source width"], view: View
     ) -> Float[Array, "source width"]:
-        return self.feed_forward(self.attention(x, bias))
+        return self.feed_forward(self.attention(x, view))
 
 
 class DecoderLayer(nnx.Module):
@@ -149,25 +143,25 @@ class DecoderLayer(nnx.Module):
     def __call__(
         self,
         x: Float[Array, "candidate target width"],
-        bias: Float[Array, "head target target"],
+        view: View,
         source: KeyValues,
-        source_bias: Float[Array, "source"],
+        mask: Bool[Array, "source"],
     ) -> Float[Array, "candidate target width"]:
-        return self.feed_forward(self.cross(self.attention(x, bias), source, source_bias))
+        return self.feed_forward(self.cross(self.attention(x, view), source, mask))
 
     def step(
         self,
         x: Float[Array, "beam width"],
-        bias: Float[Array, "head beam entry"],
+        view: View,
         source: KeyValues,
-        source_bias: Float[Array, "source"],
+        mask: Bool[Array, "source"],
         past: KeyValues,
         entry: Int[Array, ""],
     ) -> tuple[Float[Array, "beam width"], KeyValues]:
         queries, new = self.attention.project(x)
         past = past.write(new, entry)
-        x = x + self.attention.out(attend(queries, past, bias))
-        return self.feed_forward(self.cross(x, source, source_bias)), past
+        x = x + self.attention.out(past.attend(queries, view))
+        return self.feed_forward(self.cross(x, source, mask)), past
 
 
 class RelativeBias(nnx.Module):
@@ -230,10 +224,10 @@ class T5(nnx.Module):
 
     def encode(self, tokens: Int[Array, "source"], mask: Bool[Array, "source"]) -> Float[Array, "source width"]:
         positions = jnp.arange(len(tokens))
-        bias = self.encoder_bias(positions, positions) + mask_bias(mask)
-        x = self.embedding.rows(tokens)
+        view = View(mask[None], self.encoder_bias(positions, positions))
+        x = self.embedding.rows(jnp.where(mask, tokens, PADDING))
         for layer in self.encoder:
-            x = _encoder_layer(layer, x, bias)
+            x = _encoder_layer(layer, x, view)
         return self.encoder_norm(x)
 
     def remember(self, states: Float[Array, "source width"], mask: Bool[Array, "source"]) -> T5Memory:
@@ -247,17 +241,17 @@ class T5(nnx.Module):
 
     def _blank_layers(self, keys: int) -> tuple[KeyValues, ...]:
         zeros = jnp.zeros((keys, 2, self.config.heads, self.config.depth))
-        return (KeyValues.of(zeros, self.config.attention_dtype),) * self.config.decoder_layers
+        return (key_values(zeros, self.config.dtype),) * self.config.decoder_layers
 
     def step(
         self, memory: T5Memory, cache: BeamCache, tokens: Int[Array, "beam"], position: Int[Array, ""]
     ) -> tuple[Float[Array, "beam width"], BeamCache]:
         beams, length = cache.lineage.shape
         cache, visible = cache.claim(position)
-        bias = self.decoder_bias(position[None], jnp.arange(length)).repeat(beams, axis=-1) + mask_bias(visible)
-        x, source_bias, written = self.embedding.rows(tokens), mask_bias(memory.mask), []
+        view = View(visible, self.decoder_bias(position[None], jnp.arange(length)).repeat(beams, axis=-1))
+        x, written = self.embedding.rows(tokens), []
         for layer, source, past in zip(self.decoder, memory.layers, cache.layers, strict=True):
-            x, past = _decoder_step(layer, x, bias, source, source_bias, past, position * beams)
+            x, past = _decoder_step(layer, x, view, source, memory.mask, past, position * beams)
             written.append(past)
         return self.decoder_norm(x), cache._replace(layers=tuple(written))
 
@@ -268,10 +262,10 @@ class T5(nnx.Module):
         self, memory: T5Memory, tokens: Int[Array, "candidate target"]
     ) -> Float[Array, "candidate target width"]:
         positions = jnp.arange(tokens.shape[1])
-        bias = self.decoder_bias(positions, positions) + mask_bias(positions <= positions[:, None])
-        x, source_bias = self.embedding.rows(tokens), mask_bias(memory.mask)
+        view = View(positions <= positions[:, None], self.decoder_bias(positions, positions))
+        x = self.embedding.rows(tokens)
         for layer, source in zip(self.decoder, memory.layers, strict=True):
-            x = _decoder_layer(layer, x, bias, source, source_bias)
+            x = _decoder_layer(layer, x, view, source, memory.mask)
         return self.decoder_norm(x)
 
     def logits(self, states: Float[Array, "*rows width"]) -> Float[Array, "*rows vocab"]:

@@ -5,14 +5,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from paranet_jax.models.protocol import Memory, Model
+from paranet_jax.models.protocol import PADDING, Memory, Model
 
 
 def token_log_probs(
     model: Model, memory: Memory, targets: Int[Array, "source candidate target"], start: int, rows: int
 ) -> Float[Array, "source candidate target"]:
-    """Logits exist for at most `rows` tokens at a time."""
-    inputs = jnp.roll(targets, 1, axis=-1).at[..., 0].set(start)
+    """Logits exist for at most `rows` tokens at a time. Targets are filled up with `PADDING`."""
+    inputs = jnp.where(targets == PADDING, PADDING, jnp.roll(targets, 1, axis=-1).at[..., 0].set(start))
     states = jax.vmap(model.teacher_force)(memory, inputs).reshape(targets.size, -1)
 
     def pick(block: tuple[Float[Array, "row width"], Int[Array, "row"]]) -> Float[Array, "row"]:

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, UInt32
 
+from paranet_jax.models.protocol import PADDING
 from paranet_jax.search.hypotheses import Hypotheses, Strategy
 from paranet_jax.search.mixture import Encoded, Group, Mixture
 
@@ -61,7 +62,8 @@ def advance(mixture: Mixture, rules: Rules, batch: Search, until_running: Int[Ar
 
 def _step(mixture: Mixture, rules: Rules, search: Search) -> Search:
     position = search.hypotheses.length
-    log_probs, decoders = mixture.step(search.decoders, search.hypotheses.tokens[:, position - 1], position)
+    tokens = jnp.where(search.hypotheses.running, search.hypotheses.tokens[:, position - 1], PADDING)
+    log_probs, decoders = mixture.step(search.decoders, tokens, position)
     return _extend(mixture, rules, search._replace(decoders=decoders), log_probs)
 
 

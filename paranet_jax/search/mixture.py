@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from paranet_jax.models.protocol import Cache, Memory, Model
+from paranet_jax.models.protocol import PADDING, Cache, Memory, Model
 
 
 class Encoded(NamedTuple):
@@ -63,7 +63,8 @@ class Mixture:
         """Next-token log-probabilities, after feeding every decoder the same tokens."""
         logits, stepped = [], []
         for model, own in zip(self.models, group, strict=True):
-            states, cache = jax.vmap(model.step, (0, 0, None, None))(own.memory, own.cache, tokens, position)
+            fed = jnp.where(own.weights[:, None] > 0, tokens, PADDING)
+            states, cache = jax.vmap(model.step, (0, 0, 0, None))(own.memory, own.cache, fed, position)
             logits.append(model.logits(states))
             stepped.append(own._replace(cache=cache))
         return mix(logits, [own.weights for own in group]), tuple(stepped)

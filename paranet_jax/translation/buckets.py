@@ -7,6 +7,8 @@ from typing import TypeVar
 import numpy as np
 from jaxtyping import Bool, Int
 
+from paranet_jax.models.protocol import PADDING
+
 Tokens = tuple[int, ...]
 Item = TypeVar("Item")
 
@@ -39,7 +41,7 @@ def floor_power_of_two(size: int) -> int:
 
 def pad(rows: Sequence[Tokens], length: int) -> tuple[Int[np.ndarray, "row length"], Bool[np.ndarray, "row length"]]:
     mask = np.arange(length) < np.array([len(row) for row in rows])[:, None]
-    tokens = np.zeros(mask.shape, np.int32)
+    tokens = np.full(mask.shape, PADDING, np.int32)
     tokens[mask] = [token for row in rows for token in row]
     return tokens, mask
 

@@ -4,8 +4,6 @@ JAX's own cache keeps machine code, but finds it only after tracing the function
 longer than a short job. So traced programs are kept too, under a key that covers this package's source.
 """
 
-import hashlib
-import os
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -16,12 +14,14 @@ from typing import Any
 
 import flax
 import jax
-import platformdirs
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from paranet_jax.caches import cache_folder, digest
+from paranet_jax.kernels.library import TARGETS
 from paranet_jax.translation.devices import ROWS, PlacedModel, release_free_memory
 
 _TRACING = Lock()
+_OWN_KERNELS = [jax.export.DisabledSafetyCheck.custom_call(target) for target in TARGETS]
 
 
 class Program:
@@ -69,27 +69,27 @@ class Program:
         shapes = [(leaf.shape, leaf.dtype.name) for leaf in leaves]
         with _TRACING:
             key = (_environment(), self._function.__name__, self._static, self._mesh.size, layout, shapes)
-            return _kept(repr(key), lambda: jax.export.export(jax.jit(flat))(*leaves))
+            return _kept(repr(key), lambda: jax.export.export(jax.jit(flat), disabled_checks=_OWN_KERNELS)(*leaves))
 
 
 compiled = cache(Program)
 
 
 def _kept(key: str, trace: Callable[[], jax.export.Exported]) -> jax.export.Exported:
-    folder = _folder("traced") if jax.config.values["jax_enable_compilation_cache"] else None
+    folder = cache_folder("traced") if jax.config.values["jax_enable_compilation_cache"] else None
     if folder is None:
         return trace()
     _register_named_tuples()
-    path = folder / _digest(key.encode())
+    path = folder / digest(key.encode())
     with suppress(OSError):
-        digest, _, content = path.read_bytes().partition(b"\n")
-        if digest == _digest(content).encode():
+        stored, _, content = path.read_bytes().partition(b"\n")
+        if stored == digest(content).encode():
             return jax.export.deserialize(bytearray(content))
     exported = trace()
     content = bytes(exported.serialize())
     with suppress(OSError):
         with NamedTemporaryFile(dir=folder, delete=False) as partial:
-            partial.write(_digest(content).encode() + b"\n" + content)
+            partial.write(digest(content).encode() + b"\n" + content)
         Path(partial.name).replace(path)
     return exported
 
@@ -100,7 +100,7 @@ def _environment() -> tuple[Any, ...]:
     source = b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
     options = ("jax_enable_x64", "jax_default_matmul_precision", "jax_default_prng_impl", "jax_threefry_partitionable")
     settings = [jax.config.values.get(name) for name in options]
-    return _digest(source), jax.__version__, flax.__version__, jax.default_backend(), settings
+    return digest(source), jax.__version__, flax.__version__, jax.default_backend(), settings
 
 
 @cache
@@ -110,20 +110,8 @@ def _register_named_tuples() -> None:
             jax.export.register_namedtuple_serialization(kind, serialized_name=f"{kind.__module__}.{kind.__name__}")
 
 
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
-
-
 def keep_compiled_code() -> None:
     """Turn on JAX's persistent cache, unless the user has set it up already."""
-    if jax.config.values["jax_compilation_cache_dir"] is None and (folder := _folder("compiled")):
+    if jax.config.values["jax_compilation_cache_dir"] is None and (folder := cache_folder("compiled")):
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-
-
-def _folder(name: str) -> Path | None:
-    """Private to the user, because what is in it gets run. None if it cannot be written."""
-    folder = platformdirs.user_cache_path("paranet-jax") / name
-    with suppress(OSError):
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return folder if os.access(folder, os.W_OK) else None

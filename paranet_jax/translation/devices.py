@@ -1,10 +1,11 @@
 """Where models run: the mesh, the number type and the batch budget."""
 
 import ctypes
+import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
+from functools import cache
 from typing import Any
 
 import jax
@@ -14,6 +15,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from paranet_jax.config import DTYPES
 from paranet_jax.errors import ParaNetError
+from paranet_jax.kernels import library
 from paranet_jax.models.protocol import Model
 
 ROWS = PartitionSpec("sentences")
@@ -74,10 +76,21 @@ def choose_dtype(dtype: str) -> str:
         if dtype == "int8":
             raise ParaNetError("int8 runs only on a CPU; use bfloat16 on this device")
         return "bfloat16" if dtype == "auto" else dtype
-    if dtype != "auto":
-        return dtype
-    features = Path("/proc/cpuinfo")
-    return "int8" if features.exists() and "avx512_vnni" in features.read_text() else "float32"
+    if dtype == "int8":
+        library.load()
+    return _fastest_cpu_dtype() if dtype == "auto" else dtype
+
+
+@cache
+def _fastest_cpu_dtype() -> str:
+    if not library.instruction_flags():
+        return "float32"
+    try:
+        library.load()
+    except ParaNetError as error:
+        logging.getLogger("paranet_jax").warning(f"Running in float32, which is slower: {error}")
+        return "float32"
+    return "int8"
 
 
 def default_batch_tokens(model: PlacedModel, mesh: Mesh) -> int:

@@ -6,6 +6,8 @@ from queue import SimpleQueue
 from threading import Event
 from typing import Any, TypeVar
 
+from paranet_jax.kernels.library import sharing_threads
+
 Item = TypeVar("Item")
 
 
@@ -23,7 +25,7 @@ def side_by_side(jobs: Sequence[Iterable[Item]]) -> Iterator[Item]:
                 return
             items.put(item)
 
-    with ThreadPoolExecutor(max(1, len(jobs))) as threads:
+    with sharing_threads(len(jobs)), ThreadPoolExecutor(max(1, len(jobs))) as threads:
         try:
             running = {threads.submit(drain, job) for job in jobs}
             for future in running:

@@ -2,41 +2,87 @@ import jax
 import numpy as np
 import pytest
 
+from paranet_jax.errors import ParaNetError
+from paranet_jax.kernels import library
 from paranet_jax.models import int8
+from paranet_jax.models.attention import View, key_values
+from paranet_jax.translation import devices
+from tests.tiny import needs_int8
+
+pytestmark = needs_int8
 
 
-@pytest.mark.parametrize("rows", [1, 5, 64])
-def test_matmul_is_close_and_each_row_stands_alone(rows):
+@pytest.mark.parametrize(("rows", "inputs", "outputs"), [(1, 3, 1), (5, 256, 96), (13, 770, 33), (300, 515, 150)])
+def test_matmul_is_close_and_each_row_stands_alone(rows, inputs, outputs):
     random = np.random.default_rng(rows)
-    weight = random.normal(size=(96, 256)).astype(np.float32)
-    x = (random.normal(size=(rows, 256)) * 10.0 ** random.integers(-3, 4, (rows, 1))).astype(np.float32)
-    stored = int8.quantise(weight, None)
-    result, exact = int8.matmul(x, *stored), x @ weight.T
-    assert (np.linalg.norm(result - exact, axis=1) < 0.02 * np.linalg.norm(exact, axis=1)).all()
-    np.testing.assert_allclose(int8.matmul(x[:1], *stored), result[:1], rtol=1e-6)
+    weight = random.normal(size=(outputs, inputs)).astype(np.float32)
+    x = (random.normal(size=(rows, inputs)) * 10.0 ** random.integers(-3, 4, (rows, 1))).astype(np.float32)
+    x[1::4] = 0
+    packed = int8.pack(weight, None)
+    result = np.asarray(int8.matmul(x, packed, outputs))
+    bound = 0.06 * np.linalg.norm(x, axis=1, keepdims=True)
+    assert (np.abs(result - x @ weight.T) <= bound).all()
+    np.testing.assert_array_equal(jax.vmap(lambda row: int8.matmul(row, packed, outputs))(x), result)
+    np.testing.assert_array_equal(int8.matmul(x[-1], packed, outputs), result[-1])
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_largest_sums_do_not_saturate(sign):
+    weight, x = np.full((2, 600), sign, np.float32), np.ones((1, 600), np.float32)
+    np.testing.assert_allclose(int8.matmul(x, int8.pack(weight, None), 2), x @ weight.T, rtol=0.01)
 
 
 def test_input_sizes_reduce_the_error_from_outliers():
     random = np.random.default_rng(0)
     sizes = np.where(np.arange(256) < 3, 100, 1).astype(np.float32)
-    weight, x = (
-        random.normal(size=(96, 256)).astype(np.float32),
-        random.normal(size=(8, 256)).astype(np.float32) * sizes,
-    )
-    plain, balanced = (np.abs(int8.matmul(x, *int8.quantise(weight, s)) - x @ weight.T).mean() for s in (None, sizes))
+    weight = random.normal(size=(96, 256)).astype(np.float32)
+    x = random.normal(size=(8, 256)).astype(np.float32) * sizes
+    plain, balanced = (np.abs(int8.matmul(x, int8.pack(weight, s), 96) - x @ weight.T).mean() for s in (None, sizes))
     assert balanced < plain / 2
 
 
-def test_batched_products_equal_numpy_under_vmap():
-    random = np.random.default_rng(0)
-    left, right = random.random((2, 3, 4, 16), np.float32), random.integers(-127, 128, (2, 3, 16, 5), np.int8)
-    for product in (int8.signed_product, int8.unsigned_product):
-        np.testing.assert_allclose(jax.jit(jax.vmap(product))(left, right), left @ right, atol=3)
+def test_rows_read_back_the_weights():
+    weight = np.random.default_rng(0).normal(size=(70, 300)).astype(np.float32)
+    np.testing.assert_allclose(int8.rows(int8.pack(weight, None), np.arange(70), 300), weight, atol=0.03)
 
 
-@pytest.mark.skipif(jax.default_backend() != "cpu", reason="int8 runs only on a CPU")
-def test_xla_multiplies_the_weights_as_bytes():
-    """If it widens them first, results are right but five times slower."""
-    stored = int8.quantise(np.ones((512, 768), np.float32), None)
-    program = jax.jit(jax.vmap(int8.matmul, (0, None, None))).lower(np.ones((8, 4, 768), np.float32), *stored)
-    assert "s32[512,768]" not in program.compile().as_text()
+def test_normalise_equals_numpy():
+    x = np.random.default_rng(0).normal(size=(3, 2, 77)).astype(np.float32)
+    np.testing.assert_allclose(int8.normalise(x, 0.1), x / np.sqrt((x * x).mean(-1, keepdims=True) + 0.1), rtol=1e-5)
+
+
+@pytest.mark.parametrize(("keys", "depth"), [(1, 8), (37, 21), (16, 64), (70, 64)])
+@pytest.mark.parametrize("biased", [False, True])
+def test_attention_equals_numpy(keys, depth, biased):
+    random = np.random.default_rng(keys)
+    queries = random.normal(size=(2, 3, 7, 5, depth)).astype(np.float32)
+    both = random.normal(size=(2, 3, keys, 2, 5, depth)).astype(np.float16).astype(np.float32)
+    visible = (random.random((7, keys)) < 0.6) | (np.arange(keys) == 0)
+    bias = biased * random.normal(size=(5, 7, keys)).astype(np.float32)
+
+    odds = visible * np.exp(np.einsum("abqhd,abkhd->abhqk", queries, both[:, :, :, 0], dtype=np.float64) + bias)
+    exact = np.einsum("abhqk,abkhd->abqhd", odds / odds.sum(-1, keepdims=True), both[:, :, :, 1])
+    view = View(visible, bias if biased else None)
+    result = jax.vmap(lambda queries, both: key_values(both, "int8").attend(queries, view))(queries, both)
+    np.testing.assert_allclose(result, exact.reshape(2, 3, 7, -1), atol=1e-4)
+
+
+@pytest.mark.skipif("-mavx512vnni" not in library.instruction_flags(), reason="the other tests used the AVX2 build")
+def test_the_avx2_build_passes_these_tests_too(python):
+    program = (
+        "import pytest, sys; from paranet_jax.kernels import library; library._VNNI = {'absent': ''};"
+        f"sys.exit(pytest.main(['-q', '-p', 'no:cacheprovider', {__file__!r}]))"
+    )
+    process = python("-c", program)
+    output, _ = process.communicate(timeout=300)
+    assert process.returncode == 0, output
+
+
+def test_without_a_compiler_auto_warns_and_int8_is_refused(monkeypatch, caplog):
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    monkeypatch.setattr(library, "cache_folder", lambda name: None)
+    monkeypatch.setattr(library, "load", library.load.__wrapped__)
+    assert devices._fastest_cpu_dtype.__wrapped__() == "float32"
+    assert "install g++" in caplog.text
+    with pytest.raises(ParaNetError, match="needs a C"):
+        devices.choose_dtype("int8")
