@@ -1,6 +1,7 @@
 """A model's files, from a local folder or the Hugging Face hub."""
 
 import json
+import logging
 import os
 from pathlib import Path
 from typing import Any
@@ -48,6 +49,10 @@ class ModelFiles:
         return None if path is None else Path(path)
 
     def _ask_hub(self, call: Any, name: str) -> Any:
+        # The client logs every retry. If they all fail, the error below says why.
+        log = logging.getLogger("huggingface_hub")
+        level = log.level
+        log.setLevel(logging.ERROR if level == logging.WARNING else level)
         try:
             return call(self.name, name)
         except Exception as error:  # The client raises its own, its HTTP library's and the system's errors.
@@ -66,6 +71,8 @@ class ModelFiles:
                 f"Cannot download {name} of {self.name} from the Hugging Face hub ({first_line(cause)}); "
                 "check the network and the disk, or give a local model folder"
             ) from error
+        finally:
+            log.setLevel(level)
 
 
 def _is_hub_name(name: str) -> bool:

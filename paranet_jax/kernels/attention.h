@@ -33,8 +33,10 @@ inline void Softmax(float* scores, int64_t size) {
 // Lane i of the result is the sum of the lanes of `part(first + i)`.
 template <int kCount = kLanes, typename Part>
 [[gnu::always_inline]] inline Floats SumEach(Part part, int first = 0) {
-  if constexpr (kCount == 1) return part(first);
-  else return PairSums(SumEach<kCount / 2>(part, first), SumEach<kCount / 2>(part, first + kCount / 2));
+  if constexpr (kCount == 1)
+    return part(first);
+  else
+    return PairSums(SumEach<kCount / 2>(part, first), SumEach<kCount / 2>(part, first + kCount / 2));
 }
 
 // One query over the keys that it sees.
@@ -122,9 +124,12 @@ inline ffi::Error Attend(ffi::ThreadPool pool, ffi::Buffer<ffi::F32> queries, ff
       const Half* before = one.memory;
       one.memory = memory.typed_data() + Offset(memory.dimensions(), shape, axes - 1, row / shape[axes - 1]);
       if (bias.element_count()) one.bias = bias.typed_data() + Offset(bias.dimensions(), shape, axes, row);
-      if (depth != 64) one.Attend<0, false>(result);
-      else if (one.memory == before) one.Attend<64, false>(result);
-      else one.Attend<64, true>(result);
+      if (depth != 64)
+        one.Attend<0, false>(result);
+      else if (one.memory == before)
+        one.Attend<64, false>(result);
+      else
+        one.Attend<64, true>(result);
     }
   });
   return ffi::Error::Success();

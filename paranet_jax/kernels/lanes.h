@@ -44,7 +44,9 @@ inline float Sum(Floats x) {
   half += _mm_movehl_ps(half, half);
   return half[0] + half[1];
 }
-inline Floats PairSums(Floats a, Floats b) { return Floats(_mm256_permute4x64_pd(__m256d(_mm256_hadd_ps(a, b)), 0xd8)); }
+inline Floats PairSums(Floats a, Floats b) {
+  return Floats(_mm256_permute4x64_pd(__m256d(_mm256_hadd_ps(a, b)), 0xd8));
+}
 inline Floats Widen(Halves x) { return _mm256_cvtph_ps(x); }
 inline Ints Round(Floats x) { return Ints(_mm256_cvtps_epi32(x)); }
 inline __m128i LowBytes(Ints x) {

@@ -60,7 +60,8 @@ struct Product {
       __builtin_prefetch(results[row + i / kTileVectors] + column + i % kTileVectors * kLanes, 1);
     }
     for (int64_t block = 0; block < blocks; ++block) {
-      const int64_t place = InputPlace(row, block, blocks), size = std::min<int64_t>(kBlock, 4 * quads - block * kBlock);
+      const int64_t place = InputPlace(row, block, blocks),
+                    size = std::min<int64_t>(kBlock, 4 * quads - block * kBlock);
       const uint8_t* inputs = bytes + place * kBlock;
       Ints dots[kRows][kTileVectors];
 #pragma GCC unroll 32
@@ -99,7 +100,8 @@ struct Product {
   void Columns(int64_t row, int64_t end, int64_t column) const {
     const int8_t* ahead = weights + 4 * (column + kTileColumns) * quads;
     const int64_t stride = Blocks(4 * kTileColumns, Blocks(end - row, kTileRows));
-    for (; row < end; row += kTileRows, ahead += stride * quads) TileOf<kTileRows>(end - row, row, column, ahead, stride);
+    for (; row < end; row += kTileRows, ahead += stride * quads)
+      TileOf<kTileRows>(end - row, row, column, ahead, stride);
   }
 
   template <int kRows>
@@ -142,7 +144,7 @@ inline ffi::Error Linear(ffi::ThreadPool pool, ffi::Buffer<ffi::F32> x, ffi::Buf
   });
 
   const Product product{
-      quads, blocks, outputs, weights.typed_data(), steps.typed_data(), sums.typed_data(),
+      quads,       blocks,        outputs,       weights.typed_data(), steps.typed_data(), sums.typed_data(),
       bytes.get(), ranges.data(), results.data()};
   const int64_t bands = Blocks(rows, kRowsInCache), band = Blocks(Blocks(rows, bands), kTileRows) * kTileRows;
   const int64_t across = Blocks(outputs, kTileColumns);

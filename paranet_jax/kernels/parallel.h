@@ -17,7 +17,8 @@ inline std::atomic<int> running_streams = 0;
 // Calls `work(first, last)` on pieces of [0, size). The caller works too, and waits only for pieces that a
 // helper has begun, so a busy pool cannot deadlock it.
 inline void InParallel(ffi::ThreadPool& pool, int64_t size, int64_t piece, std::function<void(int64_t, int64_t)> work) {
-  const int64_t threads = std::min((size + piece - 1) / piece, pool.num_threads() / std::max(1, running_streams.load()));
+  const int64_t threads =
+      std::min((size + piece - 1) / piece, pool.num_threads() / std::max(1, running_streams.load()));
   if (threads <= 1) return work(0, size);
   struct Progress {
     std::atomic<int64_t> claimed = 0, done = 0;

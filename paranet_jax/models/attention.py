@@ -31,9 +31,13 @@ class FloatKeyValues(NamedTuple):
     values: Float[Array, "*batch head key depth"]
 
     def write(self, new: "KeyValues", index: Int[Array, ""]) -> "FloatKeyValues":
-        return FloatKeyValues(*(_put(old, part, index, axis) for old, part, axis in zip(self, new, (-1, -2), strict=True)))
+        return FloatKeyValues(
+            *(_put(old, part, index, axis) for old, part, axis in zip(self, new, (-1, -2), strict=True))
+        )
 
-    def attend(self, queries: Float[Array, "*batch query head depth"], view: View) -> Float[Array, "*batch query width"]:
+    def attend(
+        self, queries: Float[Array, "*batch query head depth"], view: View
+    ) -> Float[Array, "*batch query width"]:
         """Softmax attention with no scaling of the scores."""
         bias = jnp.where(view.visible, 0.0 if view.bias is None else view.bias, _MASKED)
         scores = float_product(_PRODUCT, jnp.moveaxis(queries, -3, -2), self.keys) + bias
@@ -50,7 +54,9 @@ class HalfKeyValues(NamedTuple):
     def write(self, new: "KeyValues", index: Int[Array, ""]) -> "HalfKeyValues":
         return HalfKeyValues(_put(self.both, new[0], index, -4))
 
-    def attend(self, queries: Float[Array, "*batch query head depth"], view: View) -> Float[Array, "*batch query width"]:
+    def attend(
+        self, queries: Float[Array, "*batch query head depth"], view: View
+    ) -> Float[Array, "*batch query width"]:
         batch = (None,) * (queries.ndim - 3)
         bias = jnp.zeros((1, 1, 0)) if view.bias is None else jnp.swapaxes(view.bias, 0, 1)
         mixed = library.call("paranet_attend", queries.shape, queries, self.both, view.visible[batch], bias[batch])

@@ -80,9 +80,7 @@ class SelfAttention(nnx.Module):
         qkv = self.qkv(self.norm(x)).reshape(*x.shape[:-1], 3, self.config.heads, -1)
         return qkv[..., 0, :, :], key_values(qkv[..., 1:, :, :], self.config.dtype)
 
-    def __call__(
-        self, x: Float[Array, "*batch token width"], view: View
-    ) -> Float[Array, "*batch token width"]:
+    def __call__(self, x: Float[Array, "*batch token width"], view: View) -> Float[Array, "*batch token width"]:
         queries, own = self.project(x)
         return x + self.out(own.attend(queries, view))
 
@@ -128,9 +126,7 @@ class EncoderLayer(nnx.Module):
         self.attention = SelfAttention(config, tensors, f"{name}.layer.0")
         self.feed_forward = FeedForward(config, tensors, f"{name}.layer.1")
 
-    def __call__(
-        self, x: Float[Array, "source width"], view: View
-    ) -> Float[Array, "source width"]:
+    def __call__(self, x: Float[Array, "source width"], view: View) -> Float[Array, "source width"]:
         return self.feed_forward(self.attention(x, view))
 
 

@@ -14,7 +14,9 @@ def test_logits_match_transformers_on_long_input(kind, tmp_path):
     np.testing.assert_allclose(tiny.logits(model, source, [target])[0, ::10, :4], recorded(kind), atol=1e-4)
 
 
-@pytest.mark.parametrize(("dtype", "tolerance"), [("bfloat16", 0.03), pytest.param("int8", 0.06, marks=tiny.needs_int8)])
+@pytest.mark.parametrize(
+    ("dtype", "tolerance"), [("bfloat16", 0.03), pytest.param("int8", 0.06, marks=tiny.needs_int8)]
+)
 @pytest.mark.parametrize("kind", ["relu", "gated-gelu"])
 def test_smaller_types_stay_close_to_float32(kind, dtype, tolerance, tmp_path):
     folder = tiny.write_checkpoint(tmp_path, 0, **tiny.KINDS[kind])
