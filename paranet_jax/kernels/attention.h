@@ -1,6 +1,7 @@
 // Attention that reads only the keys that a query may see, so a cache's spare room costs nothing.
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "lanes.h"
@@ -30,67 +31,121 @@ inline void Softmax(float* scores, int64_t size) {
   for (int64_t i = 0; i < size; i += kLanes) Store(scores + i, Load(scores + i) * share);
 }
 
-// Lane i of the result is the sum of the lanes of `part(first + i)`.
-template <int kCount = kLanes, typename Part>
-[[gnu::always_inline]] inline Floats SumEach(Part part, int first = 0) {
-  if constexpr (kCount == 1)
-    return part(first);
-  else
-    return PairSums(SumEach<kCount / 2>(part, first), SumEach<kCount / 2>(part, first + kCount / 2));
+// Lane i of each result is the sum of the lanes of its namesake in the array `parts(first + i)`.
+template <int kCount = kLanes, typename Parts>
+[[gnu::always_inline]] inline auto SumEach(Parts parts, int first = 0) {
+  if constexpr (kCount == 1) {
+    return parts(first);
+  } else {
+    auto sums = SumEach<kCount / 2>(parts, first);
+    const auto later = SumEach<kCount / 2>(parts, first + kCount / 2);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < sums.size(); ++i) sums[i] = PairSums(sums[i], later[i]);
+    return sums;
+  }
 }
 
-// One query over the keys that it sees.
+constexpr int kTogether = kLanes / 4;  // Queries that share each load. Their sums fill half of the registers.
+
 struct Query {
+  const float *values, *bias;
+  float* result;
+};
+
+// Queries that see the same keys. Each gets the same bits however they are grouped.
+struct Group {
   int64_t heads, any_depth, keys;
-  const float* query;
   const Half* memory;
-  const float* bias;
+  const bool* mask;
+  bool cached;  // Whether the memory is in the CPU's cache already.
+  std::vector<Query> queries;
   std::vector<int64_t> seen;
   std::vector<float> scores;
 
-  // kDepth is a head's depth if that is known here, which unrolls the inner loops, and 0 if not.
-  // With kFetch, the memory is not in the CPU's cache yet.
-  template <int kDepth, bool kFetch>
-  void Attend(float* result) {
-    const int64_t depth = kDepth ? kDepth : any_depth, width = heads * depth;
-    const int64_t size = seen.size(), room = Blocks(size, kLanes) * kLanes;
-    seen.resize(room + kLanes, seen.back());
-    scores.resize(heads * room);
-    for (int64_t first = 0; first < size; first += kLanes) {
-      for (int64_t head = 0; head < heads; ++head) {
-        const Half* own = memory + head * depth;
-        Store(&scores[head * room + first], SumEach([&](int k) __attribute__((always_inline)) {
-          const Half* key = own + 2 * width * seen[first + k];
-          for (int64_t i = 0; kFetch && i < depth; i += 32) {
-            __builtin_prefetch(key + width + i, 0, 2);
-            __builtin_prefetch(own + 2 * width * seen[first + kLanes + k] + i, 0, 2);
-          }
-          Floats dot = {};
-          ForLanes(depth, [&](int64_t i, int count) {
-            dot = MultiplyAdd(Load(query + head * depth + i, count), Load(key + i, count), dot);
-          });
-          return dot;
-        }));
+  void Finish() {
+    if (queries.empty()) return;
+    seen.resize(keys + 2 * kLanes);
+    int64_t size = 0;
+    for (int64_t key = 0; key < keys; size += mask[key++]) seen[size] = key;
+    std::fill_n(&seen[size], 2 * kLanes, size ? seen[size - 1] : 0);
+    for (size_t done = 0; done < queries.size(); cached = true) {
+      const Query* next = &queries[done];
+      const bool together = any_depth == 64 && queries.size() - done >= kTogether;
+      if (together) {
+        Attend<64, kTogether>(next, size);
+      } else if (any_depth == 64) {
+        Attend<64, 1>(next, size);
+      } else {
+        Attend<0, 1>(next, size);
       }
+      done += together ? kTogether : 1;
     }
-    for (int64_t head = 0; head < heads; ++head) {
-      float* weights = &scores[head * room];
-      for (int64_t k = 0; bias && k < size; ++k) weights[k] += bias[head * keys + seen[k]];
+    queries.clear();
+  }
+
+  // kDepth is a head's depth if that is known here, which unrolls the inner loops, and 0 if not.
+  template <int kDepth, int kCount>
+  void Attend(const Query* own, int64_t size) {
+    const int64_t room = Blocks(std::max<int64_t>(size, 1), kLanes) * kLanes;
+    scores.resize(heads * kCount * room);
+    cached ? Score<kDepth, kCount, false>(own, room) : Score<kDepth, kCount, true>(own, room);
+    for (int64_t i = 0; i < heads * kCount; ++i) {
+      float* weights = &scores[i * room];
+      const float* bias = own[i % kCount].bias;
+      for (int64_t k = 0; bias && k < size; ++k) weights[k] += bias[i / kCount * keys + seen[k]];
       std::fill(weights + size, weights + room, -1e30f);
       Softmax(weights, room);
     }
-    constexpr int kRun = kDepth ? kDepth : kLanes;  // Outputs that are summed in registers.
+    Average<kDepth, kCount>(own, size, room);
+  }
+
+  // Fills `scores` as [head, query, room].
+  template <int kDepth, int kCount, bool kFetch>
+  void Score(const Query* own, int64_t room) {
+    const int64_t depth = kDepth ? kDepth : any_depth, width = heads * depth;
+    for (int64_t first = 0; first < room; first += kLanes) {
+      for (int64_t head = 0; head < heads; ++head) {
+        const Half* base = memory + head * depth;
+        const auto sums = SumEach([&](int k) __attribute__((always_inline)) {
+          const Half* key = base + 2 * width * seen[first + k];
+          for (int64_t i = 0; kFetch && i < depth; i += 32) {
+            __builtin_prefetch(key + width + i, 0, 2);
+            __builtin_prefetch(base + 2 * width * seen[first + kLanes + k] + i, 0, 2);
+          }
+          std::array<Floats, kCount> dots = {};
+          ForLanes(depth, [&](int64_t i, int count) __attribute__((always_inline)) {
+            for (int q = 0; q < kCount; ++q) {
+              dots[q] = MultiplyAdd(Load(own[q].values + head * depth + i, count), Load(key + i, count), dots[q]);
+            }
+          });
+          return dots;
+        });
+        for (int q = 0; q < kCount; ++q) Store(&scores[(head * kCount + q) * room + first], sums[q]);
+      }
+    }
+  }
+
+  template <int kDepth, int kCount>
+  void Average(const Query* own, int64_t size, int64_t room) const {
+    const int64_t depth = kDepth ? kDepth : any_depth, width = heads * depth;
+    constexpr int kRun = kDepth ? 4 * kLanes : kLanes;  // Outputs that are summed in registers.
     for (int64_t head = 0; head < heads; ++head) {
+      const float* weights = &scores[head * kCount * room];
       for (int64_t first = head * depth; first < (head + 1) * depth; first += kRun) {
-        const int64_t run = kDepth ? kDepth : std::min<int64_t>(kRun, (head + 1) * depth - first);
-        Floats sums[kRun / kLanes] = {};
+        const int64_t run = kDepth ? kRun : std::min<int64_t>(kRun, (head + 1) * depth - first);
+        Floats sums[kCount][kRun / kLanes] = {};
         for (int64_t k = 0; k < size; ++k) {
           const Half* value = memory + (2 * seen[k] + 1) * width + first;
-          ForLanes(run, [&](int64_t i, int count) {
-            sums[i / kLanes] = MultiplyAdd(Splat(scores[head * room + k]), Load(value + i, count), sums[i / kLanes]);
+          ForLanes(run, [&](int64_t i, int count) __attribute__((always_inline)) {
+            for (int q = 0; q < kCount; ++q) {
+              sums[q][i / kLanes] =
+                  MultiplyAdd(Splat(weights[q * room + k]), Load(value + i, count), sums[q][i / kLanes]);
+            }
           });
         }
-        ForLanes(run, [&](int64_t i, int count) { Store(result + first + i, sums[i / kLanes], count); });
+        for (int q = 0; q < kCount; ++q) {
+          ForLanes(run, [&](int64_t i, int count) { Store(own[q].result + first + i, sums[q][i / kLanes], count); });
+        }
       }
     }
   }
@@ -105,32 +160,25 @@ inline ffi::Error Attend(ffi::ThreadPool pool, ffi::Buffer<ffi::F32> queries, ff
   const int axes = shape.size() - 2;
   const int64_t heads = shape[axes], depth = shape[axes + 1], width = heads * depth, keys = visible.dimensions().back();
   InParallel(pool, y->element_count() / width, 16, [&](int64_t first, int64_t last) {
-    Query one{heads, depth, keys};
+    Group group{heads, depth, keys};
     for (int64_t row = first; row < last; ++row) {
-      float* result = y->typed_data() + row * width;
-      one.query = queries.typed_data() + Offset(queries.dimensions(), shape, axes, row);
-      one.seen.clear();
-      if (!AllZero(one.query, width)) {
-        const bool* mask = visible.typed_data() + Offset(visible.dimensions(), shape, axes, row);
-        one.seen.resize(keys);
-        int64_t size = 0;
-        for (int64_t key = 0; key < keys; size += mask[key++]) one.seen[size] = key;
-        one.seen.resize(size);
-      }
-      if (one.seen.empty()) {
-        std::fill_n(result, width, 0.f);
+      const auto start = [&](const auto& operand) {
+        return operand.typed_data() + Offset(operand.dimensions(), shape, axes, row);
+      };
+      const Query query{start(queries), bias.element_count() ? start(bias) : nullptr, y->typed_data() + row * width};
+      if (AllZero(query.values, width)) {
+        std::fill_n(query.result, width, 0.f);
         continue;
       }
-      const Half* before = one.memory;
-      one.memory = memory.typed_data() + Offset(memory.dimensions(), shape, axes - 1, row / shape[axes - 1]);
-      if (bias.element_count()) one.bias = bias.typed_data() + Offset(bias.dimensions(), shape, axes, row);
-      if (depth != 64)
-        one.Attend<0, false>(result);
-      else if (one.memory == before)
-        one.Attend<64, false>(result);
-      else
-        one.Attend<64, true>(result);
+      const Half* own = memory.typed_data() + Offset(memory.dimensions(), shape, axes - 1, row / shape[axes - 1]);
+      const bool* mask = start(visible);
+      if (own != group.memory || mask != group.mask) {
+        group.Finish();
+        group.cached = own == group.memory, group.memory = own, group.mask = mask;
+      }
+      group.queries.push_back(query);
     }
+    group.Finish();
   });
   return ffi::Error::Success();
 }

@@ -3,6 +3,7 @@
 
 #include "attention.h"
 #include "linear.h"
+#include "softmax.h"
 
 // XLA orders a sum by the array's shape. The next rounding to bytes could magnify that enough to change a word.
 static ffi::Error Normalise(ffi::Buffer<ffi::F32> x, ffi::Buffer<ffi::F32> epsilon, ffi::ResultBuffer<ffi::F32> y) {
@@ -33,5 +34,11 @@ XLA_FFI_DEFINE_HANDLER_SYMBOL(paranet_attend, Attend,
                                   .Arg<ffi::Buffer<ffi::PRED>>()
                                   .Arg<F32>()
                                   .Ret<F32>());
+
+XLA_FFI_DEFINE_HANDLER_SYMBOL(paranet_log_sum_exp, LogSumExp,
+                              ffi::Ffi::Bind().Ctx<ffi::ThreadPool>().Arg<F32>().Ret<F32>());
+
+XLA_FFI_DEFINE_HANDLER_SYMBOL(paranet_mix_softmaxes, MixSoftmaxes,
+                              ffi::Ffi::Bind().Ctx<ffi::ThreadPool>().Arg<F32>().Arg<F32>().Ret<F32>());
 
 extern "C" void paranet_add_streams(int count) { running_streams += count; }

@@ -27,6 +27,9 @@ class Model(Protocol):
     config: Any
     """Its `repr` must tell apart any two models of the class that compute differently from the same weights."""
 
+    native: bool
+    """Whether it runs on this package's CPU kernels. Its softmax then does too."""
+
     def encode(self, tokens: Int[Array, "source"], mask: Bool[Array, "source"]) -> Float[Array, "source width"]:
         """Encoder states. `mask` is false on padding."""
 

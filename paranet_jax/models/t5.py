@@ -198,6 +198,7 @@ class T5(nnx.Module):
 
     def __init__(self, config: T5Config, tensors: Tensors) -> None:
         self.config = config
+        self.native = config.dtype == "int8"
         self.embedding = _linear(config, tensors, ["shared"], config.vocab, config.width)
         self.encoder_bias = RelativeBias(config, tensors, "encoder")
         self.decoder_bias = RelativeBias(config, tensors, "decoder")

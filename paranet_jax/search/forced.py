@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from paranet_jax.models.protocol import PADDING, Memory, Model
+from paranet_jax.models.softmax import log_sum_exp
 
 
 def token_log_probs(
@@ -17,7 +18,7 @@ def token_log_probs(
 
     def pick(block: tuple[Float[Array, "row width"], Int[Array, "row"]]) -> Float[Array, "row"]:
         logits = model.logits(block[0])
-        return jnp.take_along_axis(logits, block[1][:, None], axis=1)[:, 0] - jax.nn.logsumexp(logits, axis=1)
+        return jnp.take_along_axis(logits, block[1][:, None], axis=1)[:, 0] - log_sum_exp(logits, model.native)
 
     blocks = next(n for n in range(1, targets.size + 1) if targets.size % n == 0 and targets.size <= n * rows)
     picked = jax.lax.map(pick, (states.reshape(blocks, -1, states.shape[-1]), targets.reshape(blocks, -1)))

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from paranet_jax.models.protocol import PADDING, Cache, Memory, Model
+from paranet_jax.models.softmax import log_sum_exp, weighted_softmax
 
 
 class Encoded(NamedTuple):
@@ -67,7 +68,7 @@ class Mixture:
             states, cache = jax.vmap(model.step, (0, 0, 0, None))(own.memory, own.cache, fed, position)
             logits.append(model.logits(states))
             stepped.append(own._replace(cache=cache))
-        return mix(logits, [own.weights for own in group]), tuple(stepped)
+        return mix(logits, [own.weights for own in group], self.models[0].native), tuple(stepped)
 
     def reorder(self, group: Group, parents: Int[Array, "beam"]) -> Group:
         return tuple(
@@ -77,13 +78,10 @@ class Mixture:
 
 
 def mix(
-    logits: Sequence[Float[Array, "pivot beam vocab"]], weights: Sequence[Float[Array, "pivot"]]
+    logits: Sequence[Float[Array, "pivot beam vocab"]], weights: Sequence[Float[Array, "pivot"]], native: bool = False
 ) -> Float[Array, "beam vocab"]:
-    """The weighted logsumexp of the pivots' log-softmaxes, with one `exp` for each logit."""
+    """The weighted logsumexp of the pivots' log-softmaxes."""
     if len(logits) == 1 and len(logits[0]) == 1:
-        return jax.nn.log_softmax(logits[0][0])
-    total = jnp.zeros(logits[0].shape[1:])
-    for own, weight in zip(logits, weights, strict=True):
-        odds = jnp.exp(own - own.max(axis=-1, keepdims=True))
-        total += (odds * (weight[:, None] / odds.sum(axis=-1))[..., None]).sum(axis=0)
-    return jnp.log(jnp.maximum(total, jnp.finfo(total.dtype).tiny))
+        return logits[0][0] - log_sum_exp(logits[0][0], native)[:, None]
+    total = sum(weighted_softmax(own, weight, native) for own, weight in zip(logits, weights, strict=True))
+    return jnp.log(jnp.maximum(total, jnp.finfo(jnp.float32).tiny))

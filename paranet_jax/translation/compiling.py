@@ -18,7 +18,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from paranet_jax.caches import cache_folder, digest
 from paranet_jax.kernels.library import TARGETS
-from paranet_jax.translation.devices import ROWS, PlacedModel, release_free_memory
+from paranet_jax.translation.devices import ROWS, PlacedModel, compiler_options, release_free_memory
 
 _TRACING = Lock()
 _OWN_KERNELS = [jax.export.DisabledSafetyCheck.custom_call(target) for target in TARGETS]
@@ -41,7 +41,12 @@ class Program:
             return self._traced(models, rows).call(*jax.tree.leaves((models, rows)))
 
         program.__name__ = function.__name__
-        self._jitted = jax.jit(program, out_shardings=self._rows, donate_argnums=(1,) if donate else ())
+        self._jitted = jax.jit(
+            program,
+            out_shardings=self._rows,
+            donate_argnums=(1,) if donate else (),
+            compiler_options=compiler_options(),
+        )
 
     def __call__(self, models: Sequence[PlacedModel], *rows: Any) -> Any:
         result = self._jitted(models, *rows)

@@ -2,6 +2,7 @@
 
 import ctypes
 import logging
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -19,6 +20,7 @@ from paranet_jax.kernels import library
 from paranet_jax.models.protocol import Model
 
 ROWS = PartitionSpec("sentences")
+_CPU_STREAMS = 2
 _CPU_BATCH_TOKENS = 32_768
 _ACCELERATOR_BATCH_TOKENS = 524_288
 
@@ -39,6 +41,7 @@ class PlacedModel:
 
     weights: list[jax.Array]
     blueprint: _Blueprint = field(metadata={"static": True})
+    native: bool = field(metadata={"static": True})
 
     def __call__(self) -> Model:
         return nnx.merge(self.blueprint.structure, jax.tree.unflatten(self.blueprint.layout, self.weights))
@@ -53,7 +56,7 @@ class Hardware:
     @property
     def streams(self) -> int:
         """Much of a step does not spread over a CPU's cores, so a CPU runs two batches at once."""
-        return 2 if self.mesh.size == 1 and jax.default_backend() == "cpu" else 1
+        return _CPU_STREAMS if self.mesh.size == 1 and jax.default_backend() == "cpu" else 1
 
     @property
     def stream_tokens(self) -> int:
@@ -67,6 +70,20 @@ class Hardware:
 def make_mesh(devices: Sequence[jax.Device] | None = None) -> Mesh:
     """Sentences are divided between this host's devices, and each device holds all weights."""
     return Mesh(np.array(jax.local_devices() if devices is None else devices), ("sentences",))
+
+
+def cpu_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def compiler_options() -> dict[str, Any]:
+    if jax.default_backend() != "cpu":
+        return {}
+    options: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
+    if cpu_cores() <= _CPU_STREAMS:
+        # The streams fill the cores, so handing pieces of an operation to other threads only adds waiting.
+        options["xla_disable_hlo_passes"] = "cpu-parallel-task-assigner"
+    return options
 
 
 def choose_dtype(dtype: str) -> str:
@@ -124,4 +141,4 @@ def place(model: Model, mesh: Mesh) -> PlacedModel:
     structure, state = nnx.split(model)
     leaves, layout = jax.tree.flatten(state)
     blueprint = _Blueprint(f"{type(model).__name__}({model.config!r})", structure, layout)
-    return PlacedModel(jax.device_put(leaves, NamedSharding(mesh, PartitionSpec())), blueprint)
+    return PlacedModel(jax.device_put(leaves, NamedSharding(mesh, PartitionSpec())), blueprint, model.native)

@@ -17,6 +17,7 @@ from paranet_jax.translation.buckets import (
     COARSE,
     FINE,
     MAX_TOKENS,
+    NATIVE_ROOMS,
     ROOMS,
     Tokens,
     bucket,
@@ -98,6 +99,7 @@ class _Pool:
         self.models, self.mesh, self.rules, self.pivots = models, hardware.mesh, rules, pivots
         self.rows_per_slot = sum(pivots) * rules.strategy.width
         self.budget = hardware.stream_tokens // self.rows_per_slot
+        self.rooms = NATIVE_ROOMS if models[0].native else ROOMS
         self.requests = requests
         self.queue = deque(range(len(requests)))
         self.slots = self.waiting = self.lengths = np.full((self.mesh.size, 0), -1)
@@ -122,12 +124,12 @@ class _Pool:
         longest = self.requests[first].longest
 
         written = self.lengths[used].max(initial=1)
-        room = bucket(min(MAX_TOKENS, max(written + 1, -(-longest // 2))), ROOMS)
+        room = bucket(min(MAX_TOKENS, max(written + 1, -(-longest // 2))), self.rooms)
         if longest > _USUAL_LENGTH:
             room = max(room, _USUAL_LENGTH)  # Such sentences are too rare to compile small caches for.
         elif room < self.room:
             # Shrink only if the next sentences are unlikely to need the room back.
-            room = min(self.room, bucket(min(MAX_TOKENS, max(room, self.recent_length * 9 // 8)), ROOMS))
+            room = min(self.room, bucket(min(MAX_TOKENS, max(room, self.recent_length * 9 // 8)), self.rooms))
         span = room if longest <= room else 2 * room
 
         left = (used.sum(axis=1) + (self.waiting >= 0).sum(axis=1)).max() - (-len(self.queue) // self.mesh.size)

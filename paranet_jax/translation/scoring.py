@@ -1,7 +1,7 @@
 """Batching for teacher-forced scoring. Each source is encoded once, however many targets it has."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from jaxtyping import Float
@@ -25,13 +25,13 @@ def token_log_probs(model: PlacedModel, hardware: Hardware, start: int, pairs: I
     for source, target in sorted(set(pairs), key=lambda pair: (-len(pair[1]), pair)):
         targets[source].append(target)
     tokens = max(1, hardware.stream_tokens // _BUDGET_SHARE)
-    batches = list(_batches(targets, tokens, hardware.mesh.size))
+    batches = iter(list(_batches(targets, tokens, hardware.mesh.size)))
 
-    def score(share: Sequence[list[Tokens]]) -> Iterator[tuple[Pair, Row]]:
-        for sources in share:
+    def score() -> Iterator[tuple[Pair, Row]]:
+        for sources in batches:
             yield from _score_batch(model, hardware, start, tokens, sources, [targets.get(s, []) for s in sources])
 
-    return dict(side_by_side([score(batches[i :: hardware.streams]) for i in range(hardware.streams)]))
+    return dict(side_by_side([score() for _ in range(hardware.streams)]))
 
 
 def _batches(targets: dict[Tokens, list[Tokens]], tokens: int, devices: int) -> Iterator[list[Tokens]]:

@@ -4,7 +4,7 @@ import pytest
 
 from paranet_jax.errors import ParaNetError
 from paranet_jax.kernels import library
-from paranet_jax.models import int8
+from paranet_jax.models import int8, softmax
 from paranet_jax.models.attention import View, key_values
 from paranet_jax.translation import devices
 from tests.tiny import needs_int8
@@ -53,11 +53,12 @@ def test_normalise_equals_numpy():
 
 @pytest.mark.parametrize(("keys", "depth"), [(1, 8), (37, 21), (16, 64), (70, 64)])
 @pytest.mark.parametrize("biased", [False, True])
-def test_attention_equals_numpy(keys, depth, biased):
+@pytest.mark.parametrize("masks", [1, 7])
+def test_attention_equals_numpy(keys, depth, biased, masks):
     random = np.random.default_rng(keys)
     queries = random.normal(size=(2, 3, 7, 5, depth)).astype(np.float32)
     both = random.normal(size=(2, 3, keys, 2, 5, depth)).astype(np.float16).astype(np.float32)
-    visible = (random.random((7, keys)) < 0.6) | (np.arange(keys) == 0)
+    visible = (random.random((masks, keys)) < 0.6) | (np.arange(keys) == 0)
     bias = biased * random.normal(size=(5, 7, keys)).astype(np.float32)
 
     odds = visible * np.exp(np.einsum("abqhd,abkhd->abhqk", queries, both[:, :, :, 0], dtype=np.float64) + bias)
@@ -65,6 +66,20 @@ def test_attention_equals_numpy(keys, depth, biased):
     view = View(visible, bias if biased else None)
     result = jax.vmap(lambda queries, both: key_values(both, "int8").attend(queries, view))(queries, both)
     np.testing.assert_allclose(result, exact.reshape(2, 3, 7, -1), atol=1e-4)
+    alone = key_values(both[0, 0], "int8").attend(queries[0, 0, :1], View(visible[:1], bias[:, :1] if biased else None))
+    np.testing.assert_array_equal(alone[0], result[0, 0, 0])
+
+
+@pytest.mark.parametrize("vocab", [3, 16, 1001])
+def test_softmaxes_equal_numpy(vocab):
+    random = np.random.default_rng(vocab)
+    logits = (random.normal(size=(2, 3, 4, vocab)) * 5 - 200).astype(np.float32)
+    weights = np.array([[0.5, 0.2, 0.3], [1, 0, 0]], np.float32)
+    totals = np.logaddexp.reduce(logits.astype(np.float64), axis=-1)
+    np.testing.assert_allclose(softmax.log_sum_exp(logits, native=True), totals, atol=1e-4)
+    mixed = jax.vmap(lambda logits, weights: softmax.weighted_softmax(logits, weights, native=True))(logits, weights)
+    exact = np.einsum("sp,spbv->sbv", weights, np.exp(logits - totals[..., None]))
+    np.testing.assert_allclose(mixed, exact, rtol=1e-4, atol=1e-15)
 
 
 @pytest.mark.skipif("-mavx512vnni" not in library.instruction_flags(), reason="the other tests used the AVX2 build")
