@@ -7,17 +7,6 @@
 #include "lanes.h"
 #include "parallel.h"
 
-// Where one query's data start in an operand. Its first `axes` axes broadcast against the queries'.
-inline int64_t Offset(ffi::Span<const int64_t> own, ffi::Span<const int64_t> queries, int axes, int64_t index) {
-  int64_t offset = 0, stride = 1;
-  for (int axis = own.size() - 1; axis >= 0; stride *= own[axis--]) {
-    if (axis >= axes) continue;
-    offset += index % queries[axis] % own[axis] * stride;
-    index /= queries[axis];
-  }
-  return offset;
-}
-
 // In place, over whole lanes.
 inline void Softmax(float* scores, int64_t size) {
   Floats highs = Load(scores), totals = {};

@@ -17,7 +17,9 @@ import jaxlib
 from paranet_jax.caches import cache_folder, digest
 from paranet_jax.errors import ParaNetError, first_line
 
-TARGETS = ("paranet_linear", "paranet_attend", "paranet_normalise", "paranet_log_sum_exp", "paranet_mix_softmaxes")
+TARGETS = tuple(
+    f"paranet_{name}" for name in ("linear", "attend", "normalise", "gated_gelu", "log_sum_exp", "mix_softmaxes")
+)
 _SOURCES = Path(__file__).parent
 _REQUIRED = {"avx2": "-mavx2", "fma": "-mfma", "f16c": "-mf16c"}
 _VNNI = {"avx512f": "-mavx512f", "avx512_vnni": "-mavx512vnni"}

@@ -45,10 +45,11 @@ inline int64_t InputPlace(int64_t row, int64_t block, int64_t blocks) {
 struct Product {
   int64_t quads, blocks, outputs;
   const int8_t* weights;
-  const float* steps;    // [panel, block, kPanel]
-  const float* sums;     // The same, of the weights' real values.
-  const uint8_t* bytes;  // [input place, kBlock]
-  const Range* ranges;   // [input place]
+  const float* steps;         // [panel, block, kPanel]
+  const float* sums;          // The same, of the weights' real values.
+  const uint8_t* bytes;       // [input place, kBlock]
+  const Range* ranges;        // [input place]
+  const float* const* bases;  // What to add to each row, or null.
   float* const* results;
 
   // On each turn it also fetches a cache line of `ahead`, and moves that on by `stride` bytes.
@@ -58,6 +59,7 @@ struct Product {
     const int8_t* own = weights + 4 * column * quads;
     for (int i = 0; i < kRows * kTileVectors; ++i) {
       __builtin_prefetch(results[row + i / kTileVectors] + column + i % kTileVectors * kLanes, 1);
+      if (bases) __builtin_prefetch(bases[row + i / kTileVectors] + column + i % kTileVectors * kLanes);
     }
     for (int64_t block = 0; block < blocks; ++block) {
       const int64_t place = InputPlace(row, block, blocks),
@@ -88,8 +90,10 @@ struct Product {
       }
     }
     for (int r = 0; r < kRows; ++r) {
-      ForLanes(std::min<int64_t>(kTileColumns, outputs - column),
-               [&](int64_t i, int count) { Store(results[row + r] + column + i, totals[r][i / kLanes], count); });
+      ForLanes(std::min<int64_t>(kTileColumns, outputs - column), [&](int64_t i, int count) {
+        const Floats base = bases ? Load(bases[row + r] + column + i, count) : Floats{};
+        Store(results[row + r] + column + i, base + totals[r][i / kLanes], count);
+      });
     }
   }
 
@@ -111,24 +115,30 @@ struct Product {
   }
 };
 
-// Rows of zeros are skipped, which makes padding nearly free.
-inline ffi::Error Linear(ffi::ThreadPool pool, ffi::Buffer<ffi::F32> x, ffi::Buffer<ffi::S8> weights,
-                         ffi::Buffer<ffi::F32> steps, ffi::Buffer<ffi::F32> sums, ffi::ResultBuffer<ffi::F32> y) {
+// y = base + x @ weights, where `base` may be empty. Rows of zeros are skipped, which makes padding nearly free.
+inline ffi::Error Linear(ffi::ThreadPool pool, ffi::Buffer<ffi::F32> x, ffi::Buffer<ffi::F32> base,
+                         ffi::Buffer<ffi::S8> weights, ffi::Buffer<ffi::F32> steps, ffi::Buffer<ffi::F32> sums,
+                         ffi::ResultBuffer<ffi::F32> y) {
   const int64_t inputs = x.dimensions().back(), outputs = y->dimensions().back();
   const int64_t quads = Blocks(inputs, 4), blocks = Blocks(inputs, kBlock), padded = Blocks(outputs, kStrip) * kStrip;
   if (int64_t(weights.element_count()) != padded * quads * 4 || int64_t(steps.element_count()) != padded * blocks ||
       sums.element_count() != steps.element_count()) {
     return ffi::Error::InvalidArgument("The weights are not packed for this product");
   }
-  std::vector<const float*> sources;
+  std::vector<const float*> sources, bases;
   std::vector<float*> results;
+  const auto shape = y->dimensions();
+  const bool adds = base.element_count();
   for (int64_t row = 0; row < int64_t(x.element_count()) / inputs; ++row) {
     const float* source = x.typed_data() + row * inputs;
     float* result = y->typed_data() + row * outputs;
-    if (AllZero(source, inputs)) {
-      std::fill_n(result, outputs, 0.f);
+    const float* own = base.typed_data() + Offset(base.dimensions(), shape, shape.size() - 1, row);
+    if (!AllZero(source, inputs)) {
+      sources.push_back(source), bases.push_back(own), results.push_back(result);
+    } else if (adds) {
+      std::copy_n(own, outputs, result);
     } else {
-      sources.push_back(source), results.push_back(result);
+      std::fill_n(result, outputs, 0.f);
     }
   }
   const int64_t rows = sources.size();
@@ -143,9 +153,16 @@ inline ffi::Error Linear(ffi::ThreadPool pool, ffi::Buffer<ffi::F32> x, ffi::Buf
     }
   });
 
-  const Product product{
-      quads,       blocks,        outputs,       weights.typed_data(), steps.typed_data(), sums.typed_data(),
-      bytes.get(), ranges.data(), results.data()};
+  const Product product{quads,
+                        blocks,
+                        outputs,
+                        weights.typed_data(),
+                        steps.typed_data(),
+                        sums.typed_data(),
+                        bytes.get(),
+                        ranges.data(),
+                        adds ? bases.data() : nullptr,
+                        results.data()};
   const int64_t bands = Blocks(rows, kRowsInCache), band = Blocks(Blocks(rows, bands), kTileRows) * kTileRows;
   const int64_t across = Blocks(outputs, kTileColumns);
   InParallel(pool, bands * across, 128 / kTileColumns, [&](int64_t first, int64_t last) {

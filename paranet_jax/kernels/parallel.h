@@ -1,4 +1,4 @@
-// Sharing a kernel's work with XLA's threads.
+// Dividing a kernel's work into rows, and sharing them with XLA's threads.
 #pragma once
 
 #include <algorithm>
@@ -10,6 +10,17 @@
 #include "xla/ffi/api/ffi.h"
 
 namespace ffi = xla::ffi;
+
+// Where the data for one row of the result start in an operand. Their first `axes` axes broadcast.
+inline int64_t Offset(ffi::Span<const int64_t> own, ffi::Span<const int64_t> result, int axes, int64_t index) {
+  int64_t offset = 0, stride = 1;
+  for (int axis = own.size() - 1; axis >= 0; stride *= own[axis--]) {
+    if (axis >= axes) continue;
+    offset += index % result[axis] % own[axis] * stride;
+    index /= result[axis];
+  }
+  return offset;
+}
 
 // Batches that the host is running side by side. Each gets an equal share of the threads.
 inline std::atomic<int> running_streams = 0;

@@ -40,16 +40,23 @@ def pack(weight: Float[Array, "out in"], input_sizes: Float[Array, "in"] | None)
     return Packed(*(jnp.swapaxes(part, 1, 2) for part in (quads, steps, levels.sum(axis=-1) * steps)), columns)
 
 
-def matmul(x: Float[Array, "*rows in"], weight: Packed, outputs: int) -> Float[Array, "*rows out"]:
+def matmul(
+    x: Float[Array, "*rows in"], weight: Packed, outputs: int, base: Float[Array, "*rows out"] | None = None
+) -> Float[Array, "*rows out"]:
     """Each row of `x` is quantised over its own ranges, so rows never affect each other."""
     scaled = x if weight.columns is None else x * weight.columns
-    return library.call("paranet_linear", (*x.shape[:-1], outputs), scaled, *weight[:3])
+    added = jnp.zeros((*x.shape[:-1], 0)) if base is None else base
+    return library.call("paranet_linear", (*x.shape[:-1], outputs), scaled, added, *weight[:3])
 
 
 def rows(weight: Packed, ids: Int[Array, "*ids"], inputs: int) -> Float[Array, "*ids in"]:
     panel, place = jnp.divmod(ids, _PANEL)
     levels = weight.levels[panel, :, place].reshape(*ids.shape, -1)[..., :inputs]
     return levels * weight.steps[panel, :, place].repeat(_BLOCK, axis=-1)[..., :inputs]
+
+
+def gated_gelu(x: Float[Array, "*rows 2*width"]) -> Float[Array, "*rows width"]:
+    return library.call("paranet_gated_gelu", (*x.shape[:-1], x.shape[-1] // 2), x)
 
 
 def normalise(x: Float[Array, "*rows width"], epsilon: float) -> Float[Array, "*rows width"]:

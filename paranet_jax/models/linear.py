@@ -18,11 +18,15 @@ class Linear(nnx.Module):
         self.outputs, self.inputs = weight.shape
         self.weight = nnx.Param(_store(weight, input_sizes, dtype))
 
-    def __call__(self, x: Float[Array, "*rows in"]) -> Float[Array, "*rows out"]:
+    def __call__(
+        self, x: Float[Array, "*rows in"], base: Float[Array, "*rows out"] | None = None
+    ) -> Float[Array, "*rows out"]:
+        """The product, added to `base` if there is one."""
         weight = self.weight.get_value()
         if isinstance(weight, int8.Packed):
-            return int8.matmul(x, weight, self.outputs)
-        return float_product("...i,oi->...o", x, weight)
+            return int8.matmul(x, weight, self.outputs, base)
+        product = float_product("...i,oi->...o", x, weight)
+        return product if base is None else base + product
 
     def rows(self, ids: Int[Array, "*ids"]) -> Float[Array, "*ids in"]:
         """The layer read as an embedding table, with zeros for a negative id. Not with `input_sizes`."""

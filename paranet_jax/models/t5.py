@@ -82,7 +82,7 @@ class SelfAttention(nnx.Module):
 
     def __call__(self, x: Float[Array, "*batch token width"], view: View) -> Float[Array, "*batch token width"]:
         queries, own = self.project(x)
-        return x + self.out(own.attend(queries, view))
+        return self.out(own.attend(queries, view), x)
 
 
 class CrossAttention(nnx.Module):
@@ -103,7 +103,7 @@ class CrossAttention(nnx.Module):
     ) -> Float[Array, "*rows width"]:
         # Beams and candidates all go on the query axis, so the source's keys are read once.
         queries = self.query(self.norm(x)).reshape(-1, self.config.heads, self.config.depth)
-        return x + self.out(source.attend(queries, View(mask[None]))).reshape(x.shape)
+        return self.out(source.attend(queries, View(mask[None])).reshape(*x.shape[:-1], -1), x)
 
 
 class FeedForward(nnx.Module):
@@ -117,8 +117,10 @@ class FeedForward(nnx.Module):
 
     def __call__(self, x: Float[Array, "*rows width"]) -> Float[Array, "*rows width"]:
         up, size = self.up(self.norm(x)), self.config.feed_forward
+        if (self.config.dtype, self.config.activation, self.config.gated) == ("int8", "gelu_new", True):
+            return self.down(int8.gated_gelu(up), x)
         hidden = ACTIVATIONS[self.config.activation](up[..., :size])
-        return x + self.down(hidden * up[..., size:] if self.config.gated else hidden)
+        return self.down(hidden * up[..., size:] if self.config.gated else hidden, x)
 
 
 class EncoderLayer(nnx.Module):
@@ -156,7 +158,7 @@ class DecoderLayer(nnx.Module):
     ) -> tuple[Float[Array, "beam width"], KeyValues]:
         queries, new = self.attention.project(x)
         past = past.write(new, entry)
-        x = x + self.attention.out(past.attend(queries, view))
+        x = self.attention.out(past.attend(queries, view), x)
         return self.feed_forward(self.cross(x, source, mask)), past
 
 

@@ -15,7 +15,7 @@ from paranet_jax.translation.streams import side_by_side
 Pair = tuple[Tokens, Tokens]
 Row = Float[np.ndarray, "token"]
 
-_BUDGET_SHARE = 32
+_BUDGET_SHARE = 64
 """A batch has this fraction of decoding's token budget: here every token is a row of the products."""
 
 

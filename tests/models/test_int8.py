@@ -24,6 +24,9 @@ def test_matmul_is_close_and_each_row_stands_alone(rows, inputs, outputs):
     assert (np.abs(result - x @ weight.T) <= bound).all()
     np.testing.assert_array_equal(jax.vmap(lambda row: int8.matmul(row, packed, outputs))(x), result)
     np.testing.assert_array_equal(int8.matmul(x[-1], packed, outputs), result[-1])
+    base = random.normal(size=result.shape).astype(np.float32)
+    added = jax.vmap(lambda x: int8.matmul(x, packed, outputs, base))(np.stack([x, x]))
+    np.testing.assert_array_equal(added, np.stack([base + result] * 2))
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -44,6 +47,11 @@ def test_input_sizes_reduce_the_error_from_outliers():
 def test_rows_read_back_the_weights():
     weight = np.random.default_rng(0).normal(size=(70, 300)).astype(np.float32)
     np.testing.assert_allclose(int8.rows(int8.pack(weight, None), np.arange(70), 300), weight, atol=0.03)
+
+
+def test_gated_gelu_equals_jax():
+    x = np.random.default_rng(0).normal(size=(40, 2 * 77)).astype(np.float32) * 4
+    np.testing.assert_allclose(int8.gated_gelu(x), jax.nn.gelu(x[:, :77]) * x[:, 77:], rtol=1e-4, atol=1e-4)
 
 
 def test_normalise_equals_numpy():
