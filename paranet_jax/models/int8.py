@@ -37,7 +37,8 @@ def pack(weight: Float[Array, "out in"], input_sizes: Float[Array, "in"] | None)
     steps = jnp.maximum(reach, 1e-12) / 127
     levels = jnp.round(blocks * (1 / steps[..., None]))
     quads = levels.astype(jnp.int8).reshape(len(blocks), _PANEL, -1, 4)[:, :, : -(-inputs // 4)]
-    return Packed(*(jnp.swapaxes(part, 1, 2) for part in (quads, steps, levels.sum(axis=-1) * steps)), columns)
+    sums = levels.sum(axis=-1) * steps
+    return Packed(quads.swapaxes(1, 2), steps.swapaxes(1, 2), sums.swapaxes(1, 2), columns)
 
 
 def matmul(

@@ -1,0 +1,55 @@
+"""What the speed benchmarks ask of every system."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal
+
+from paranet_jax.checkpoints.files import ModelFiles
+from paranet_jax.config import DEFAULT_PROMPT
+from paranet_jax.text.prompts import fill_prompt
+from paranet_jax.text.tokenizer import Tokenizer
+
+BEAM = 4
+LANGUAGES = ("fr", "de", "ro")
+THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+Kind = Literal["translate", "force", "paraphrase", "score"]
+Pairs = Sequence[tuple[str, str]]
+"""Sources, each with a target to score or a reference."""
+Tokens = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Job:
+    """Each kind is a method of the systems, from `Pairs` to a text or a log-probability for each."""
+
+    kind: Kind
+    model: str
+    source: str
+    target: str
+    outbound: str
+    """With pivots, this model makes them and `model` reads them."""
+    pivots: int
+    """In each language."""
+    length: int
+    """If not 0, no output ends before this many tokens. Random weights end each one there."""
+
+    @property
+    def max_length(self) -> int:
+        return self.length or 200
+
+
+@cache
+def tokenizer(model: str) -> Tokenizer:
+    """All systems use this one, so that they read the same tokens."""
+    return Tokenizer(ModelFiles(model).find("spiece.model").read_bytes())
+
+
+def prompted(model: str, text: str, source: str, target: str) -> Tokens:
+    return tokenizer(model).encode(fill_prompt(DEFAULT_PROMPT, source, target) + text)
+
+
+def token_pairs(job: Job, pairs: Pairs) -> list[tuple[Tokens, Tokens]]:
+    return [(prompted(job.model, a, job.source, job.target), tokenizer(job.model).encode(b)) for a, b in pairs]

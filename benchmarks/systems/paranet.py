@@ -1,0 +1,61 @@
+"""This project, with its default batch sizes."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+
+from benchmarks.jobs import BEAM, Job, Pairs
+from paranet_jax import ParaNet, Translator
+from paranet_jax.config import Config, Direction
+from paranet_jax.pivoting.pivots import Pivot
+from paranet_jax.pivoting.routes import Routes
+from paranet_jax.search.loop import Rules
+from paranet_jax.translation.engine import Engine
+
+
+class System:
+    def __init__(self, job: Job, dtype: str) -> None:
+        self.job = job
+        self.pivots: dict[str, list[Pivot]] = {}
+        """Kept to count the useful operations."""
+        found = self.pivots
+
+        class WithMinimumLength(Engine):
+            def rules(self, *arguments: Any, **options: Any) -> Rules:
+                return dataclasses.replace(super().rules(*arguments, **options), min_length=job.length)
+
+        class KeepingPivots(Routes):
+            def find_pivots(self, texts: Sequence[str], keep_cut: bool = False) -> dict[str, list[Pivot]]:
+                pivots = super().find_pivots(texts, keep_cut)
+                found.update(pivots)
+                return pivots
+
+        def load(model: str) -> Engine:
+            return WithMinimumLength.load(model, dtype, None, None)
+
+        if job.pivots:
+            config = Config(outbound=Direction(job.outbound), inbound=Direction(job.model), pivots=job.pivots)
+            self.net = ParaNet(config, KeepingPivots(config, load))
+        else:
+            self.translator = Translator(load(job.model), job.source, job.target)
+
+    def translate(self, pairs: Pairs) -> list[str]:
+        texts = [source for source, _ in pairs]
+        results = self.translator.translate(texts, beam=BEAM, max_length=self.job.max_length, progress=False)
+        return [own[0].text for own in results]
+
+    def force(self, pairs: Pairs) -> list[float]:
+        return self.translator.log_prob(*zip(*pairs, strict=True), progress=False).tolist()
+
+    def paraphrase(self, pairs: Pairs) -> list[str]:
+        results = self.net.iter_paraphrase((source for source, _ in pairs), n=1, raw=True, progress=False)
+        return [own[0].text if own else "" for own in results]
+
+    def score(self, pairs: Pairs) -> list[float]:
+        return self.net.log_prob(*zip(*pairs, strict=True), progress=False).tolist()
+
+
+def device_peak_bytes() -> int:
+    return (jax.local_devices()[0].memory_stats() or {}).get("peak_bytes_in_use", 0)
