@@ -23,8 +23,8 @@ ACCELERATOR_SYSTEMS = ("paranet:bfloat16", "ctranslate2:bfloat16", "transformers
 _COMPARISONS: dict[str, tuple[Kind, Sequence[tuple[str, int, int]]]] = {
     "translation": ("translate", [(BASE, 0, 1), (SMALL, 0, 1)]),
     "forced-scoring": ("force", [(BASE, 0, 1), (SMALL, 0, 1)]),
-    "paraphrasing": ("paraphrase", [(BASE, 3, 4), (BASE, 12, 1), (BASE, 48, 32)]),
-    "pair-scoring": ("score", [(BASE, 3, 4), (BASE, 12, 16), (BASE, 48, 32), (BASE, 600, 128)]),
+    "paraphrasing": ("paraphrase", [(BASE, 3, 8), (BASE, 12, 1), (BASE, 48, 64)]),
+    "pair-scoring": ("score", [(BASE, 3, 8), (BASE, 12, 32), (BASE, 48, 64), (BASE, 600, 128)]),
 }
 TABLES = (*_COMPARISONS, "scaling", "start-up")
 

@@ -24,8 +24,9 @@ _SHAPES: dict[str, dict[str, object]] = {
     },
 }
 _FIXED_LENGTH = 32
+_PIECES = 32_000
 _PROMPT_WORDS = ("translate", "to", "English", "French", "German", "Romanian")
-_WORDS = [f"w{number}" for number in range(32_000 - 4 - len(_PROMPT_WORDS))]
+_WORDS = [f"w{number}" for number in range(_PIECES - 4 - len(_PROMPT_WORDS))]
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,8 @@ def _write_random_model(folder: Path, shape: dict[str, object]) -> None:
             values *= 0.3 * size[-1] ** -0.5
             if name == "lm_head.weight":
                 values[1, 0] = 0.6
+        if name in ("shared.weight", "lm_head.weight"):
+            values[[0, 2, *range(_PIECES, len(values))], 1:] = 0  # Ids with no text are never the best.
         tensors[name] = values
         return jax.numpy.asarray(values)
 

@@ -4,7 +4,6 @@ Sentences are batched by length, step one runs on one beam, finished sentences l
 self-attention cache is reordered at each step.
 """
 
-import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -14,8 +13,8 @@ from benchmarks.jobs import Tokens
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 END = 1
-_ROWS = int(os.environ.get("ROWS", 192)) if DEVICE == "cpu" else 4096
-"""Sentences × pivots × beams in a batch."""
+_ROWS = 96 if DEVICE == "cpu" else 4096
+"""Sentences × pivots × beams in a batch. On a CPU, 192 is no faster and 384 is slower."""
 
 
 class Sentence(NamedTuple):

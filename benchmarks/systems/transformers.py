@@ -1,5 +1,6 @@
 """`transformers`, in batches sorted by length. With pivots, its models run in `torch_mixture`."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -19,6 +20,7 @@ class System:
     def __init__(self, job: Job, dtype: str) -> None:
         torch.set_num_threads(THREADS)
         torch.set_grad_enabled(False)
+        warnings.simplefilter("ignore", FutureWarning)
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         self.job, self.tokenizer = job, tokenizer(job.model)

@@ -10,7 +10,6 @@ from paranet_jax.search.hypotheses import Finished, Hypotheses
 
 _BLOCK = 128
 _CUT_PENALTY = 1e4
-"""Ranks a hypothesis that was cut at the length cap below every whole one."""
 
 
 @dataclass(frozen=True)
@@ -19,6 +18,8 @@ class BeamSearch:
 
     width: int
     length_penalty: float = 1.0
+    whole_first: bool = True
+    """Rank a hypothesis that was cut at the length cap below every whole one. `transformers` does not."""
 
     def extend(
         self, hypotheses: Hypotheses, log_probs: Float[Array, "live vocab"], end: int
@@ -36,7 +37,7 @@ class BeamSearch:
         new = Finished(candidates, jnp.full_like(tokens, length), jnp.where(may_finish, totals, -jnp.inf))
         pooled = jax.tree.map(lambda *parts: jnp.concatenate(parts), hypotheses.finished, new)
         whole = pooled.tokens[jnp.arange(3 * self.width), pooled.length - 1] == end
-        ranks = self._normalised(pooled.log_prob, pooled.length) - _CUT_PENALTY * ~whole
+        ranks = self._normalised(pooled.log_prob, pooled.length) - _CUT_PENALTY * self.whole_first * ~whole
         ranks, kept = top_k(ranks, self.width)
 
         log_prob, going_on = top_k(jnp.where(tokens == end, -jnp.inf, totals), self.width)

@@ -81,10 +81,10 @@ class Engine:
         sampling: Sampling | None = None,
         min_length: int = 0,
         allow_unknown: bool = True,
+        whole_first: bool = True,
     ) -> Rules:
-        strategy = (
-            Sampler(width, sampling.temperature, sampling.top_p) if sampling else BeamSearch(width, length_penalty)
-        )
+        search = BeamSearch(width, length_penalty, whole_first)
+        strategy = Sampler(width, sampling.temperature, sampling.top_p) if sampling else search
         tokenizer = self.tokenizer
         banned = (tokenizer.start,) if allow_unknown else (tokenizer.start, tokenizer.unknown)
         return Rules(strategy, tokenizer.start, tokenizer.end, tokenizer.size, banned, min_length)

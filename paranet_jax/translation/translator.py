@@ -100,7 +100,7 @@ class Translator:
         if max_length is not None:
             require_count("max_length", max_length, MAX_TOKENS)
         engine = self._engine
-        rules = engine.rules(n if sampling else max(beam, n), length_penalty, sampling, min_length)
+        rules = engine.rules(n if sampling else max(beam, n), length_penalty, sampling, min_length, whole_first=False)
 
         def work(sources: list[Source]) -> Iterator[tuple[int, Results[Translation]]]:
             requests = {}
