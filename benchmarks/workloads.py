@@ -73,13 +73,13 @@ def _write_random_model(folder: Path, shape: dict[str, object]) -> None:
             values[:] = 1
         elif name == "shared.weight":
             # One feature is large in every state, and the end token reads it.
-            values[:, 0], values[1, 0] = 30, 45
+            values[:, 0], values[1, 0] = 30, 70
         else:
             values *= 0.3 * size[-1] ** -0.5
             if name == "lm_head.weight":
                 values[1, 0] = 0.6
         if name in ("shared.weight", "lm_head.weight"):
-            values[[0, 2, *range(_PIECES, len(values))], 1:] = 0  # Ids with no text are never the best.
+            values[[0, 2, *range(_PIECES, len(values))]] *= 0.2  # Ids with no text are never the best.
         tensors[name] = values
         return jax.numpy.asarray(values)
 
