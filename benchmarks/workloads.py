@@ -65,6 +65,7 @@ def _write_random_model(folder: Path, shape: dict[str, object]) -> None:
     from paranet_jax.models.t5 import T5
 
     settings = {"model_type": "t5", "architectures": ["T5ForConditionalGeneration"], "decoder_start_token_id": 0}
+    settings |= {"pad_token_id": 0, "eos_token_id": 1}
     tensors, random = {}, np.random.default_rng(0)
 
     def draw(name: str, *size: int) -> jax.Array:
