@@ -23,6 +23,7 @@ TARGETS = tuple(
 _SOURCES = Path(__file__).parent
 _REQUIRED = {"avx2": "-mavx2", "fma": "-mfma", "f16c": "-mf16c"}
 _VNNI = {"avx512f": "-mavx512f", "avx512_vnni": "-mavx512vnni"}
+_AMX = {"amx_tile": "-mamx-tile", "amx_int8": "-mamx-int8"}
 
 
 def call(target: str, shape: tuple[int, ...], *operands: jax.Array) -> jax.Array:
@@ -57,7 +58,16 @@ def instruction_flags() -> list[str]:
     features = set(description.read_text().split()) if description.exists() else set()
     if not features >= _REQUIRED.keys():
         return []
-    return [*_REQUIRED.values(), *(_VNNI.values() if features >= _VNNI.keys() else ())]
+    if not features >= _VNNI.keys():
+        return [*_REQUIRED.values()]
+    amx = features >= _AMX.keys() and _ask_for_amx()
+    return [*_REQUIRED.values(), *_VNNI.values(), *(_AMX.values() if amx else ())]
+
+
+def _ask_for_amx() -> bool:
+    """Linux lets a process use the matrix registers only once it has asked, and may refuse."""
+    arch_prctl, request_permission, tile_data = 158, 0x1023, 18
+    return ctypes.CDLL(None).syscall(arch_prctl, request_permission, tile_data) == 0
 
 
 def _build(flags: list[str], path: Path) -> Path:

@@ -7,9 +7,10 @@ from jaxtyping import Array, Float, Int, Int8
 
 from paranet_jax.kernels import library
 
-# As in kernels/linear.h.
+# As in kernels/product.h.
 _PANEL = 16
 _STRIP = 32
+_LINE = 64
 _BLOCK = 256
 
 
@@ -36,7 +37,7 @@ def pack(weight: Float[Array, "out in"], input_sizes: Float[Array, "in"] | None)
     reach = jnp.maximum(jnp.maximum(abs(even), abs(odd)), abs(even + odd)).max(axis=-1)
     steps = jnp.maximum(reach, 1e-12) / 127
     levels = jnp.round(blocks * (1 / steps[..., None]))
-    quads = levels.astype(jnp.int8).reshape(len(blocks), _PANEL, -1, 4)[:, :, : -(-inputs // 4)]
+    quads = levels.astype(jnp.int8).reshape(len(blocks), _PANEL, -1, 4)[:, :, : (inputs + -inputs % _LINE) // 4]
     sums = levels.sum(axis=-1) * steps
     return Packed(quads.swapaxes(1, 2), steps.swapaxes(1, 2), sums.swapaxes(1, 2), columns)
 

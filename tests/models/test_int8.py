@@ -101,6 +101,21 @@ def test_the_avx2_build_passes_these_tests_too(python):
     assert process.returncode == 0, output
 
 
+@pytest.mark.skipif("-mamx-int8" not in library.instruction_flags(), reason="this CPU has no AMX")
+def test_amx_gives_the_same_bits_as_vnni(python, tmp_path):
+    random = np.random.default_rng(0)
+    weight, x = (random.normal(size=(rows, 770)).astype(np.float32) for rows in (70, 150))
+    np.savez(tmp_path / "operands.npz", weight=weight, x=x)
+    program = (
+        "import sys, numpy as np; from paranet_jax.kernels import library; from paranet_jax.models import int8;"
+        "library._AMX = {'absent': ''}; given = np.load(sys.argv[1]);"
+        "np.save(sys.argv[2], int8.matmul(given['x'], int8.pack(given['weight'], None), 70))"
+    )
+    process = python("-c", program, str(tmp_path / "operands.npz"), str(tmp_path / "vnni.npy"))
+    assert process.wait(timeout=300) == 0
+    np.testing.assert_array_equal(int8.matmul(x, int8.pack(weight, None), 70), np.load(tmp_path / "vnni.npy"))
+
+
 def test_without_a_compiler_auto_warns_and_int8_is_refused(monkeypatch, caplog):
     monkeypatch.setenv("CXX", "no-such-compiler")
     monkeypatch.setattr(library, "cache_folder", lambda name: None)
