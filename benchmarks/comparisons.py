@@ -1,7 +1,7 @@
 """One job, timed on several systems in turn, so that a slow spell of the machine hits them all."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from statistics import mean, median
 from tempfile import TemporaryDirectory
@@ -14,9 +14,7 @@ from benchmarks.jobs import Job, Pairs, tokenizer
 from benchmarks.workers import Run, Worker
 
 
-def compare(
-    job: Job, pairs: Pairs, systems: Sequence[str], rounds: int, ceilings: Mapping[str, float]
-) -> list[dict[str, Any]]:
+def compare(job: Job, pairs: Pairs, systems: Sequence[str], rounds: int) -> list[dict[str, Any]]:
     """A row for each system. The first must be this project, and the others are compared with it."""
     if any(system.startswith("ctranslate2") for system in systems):
         with Worker() as worker:
@@ -45,7 +43,7 @@ def compare(
                 "seconds": [round(turn[system].seconds, 2) for turn in turns],
                 "sentences_per_second": len(pairs) / seconds,
                 "time_ratio": median(turn[system].seconds / turn[systems[0]].seconds for turn in turns),
-                "ceiling_share": operations / seconds / ceilings[system.split(":")[1]],
+                "useful_operations_per_second": operations / seconds,
                 "first_result_seconds": first[system],
                 "compile_seconds": max(0, cold[system].seconds - seconds) if system in cold else None,
                 "peak_gb": last.peak_bytes / 1e9,

@@ -2,7 +2,9 @@
 
 import argparse
 import json
-from collections.abc import Iterator, Sequence
+import platform
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -29,7 +31,7 @@ _COMPARISONS: dict[str, tuple[Kind, Sequence[tuple[str, int, int]]]] = {
 TABLES = (*_COMPARISONS, "scaling", "start-up")
 
 
-def _rows(name: str, options: argparse.Namespace, ceilings: dict[str, float]) -> Iterator[dict[str, Any]]:
+def _rows(name: str, options: argparse.Namespace) -> Iterator[dict[str, Any]]:
     workload, systems = Workload(options.ntrex), options.systems
     if name == "scaling":
         yield from scale(workload, systems[0], options.sentences)
@@ -41,7 +43,7 @@ def _rows(name: str, options: argparse.Namespace, ceilings: dict[str, float]) ->
         for model, pivots, divisor in cases:
             job = workload.job(kind, model, pivots)
             pairs = workload.pairs(job, max(1, options.sentences // divisor))
-            rows = compare(job, pairs, mixing if pivots else systems, options.rounds, ceilings)
+            rows = compare(job, pairs, mixing if pivots else systems, options.rounds)
             yield from ({**({"pivots": pivots} if pivots else {"model": model}), **row} for row in rows)
 
 
@@ -49,6 +51,21 @@ def _device() -> str:
     import jax
 
     return jax.local_devices()[0].device_kind
+
+
+def _processor() -> str:
+    description = Path("/proc/cpuinfo")
+    fields = re.findall(r"^model(?: name)?\s*: (.*)", description.read_text(), re.M) if description.exists() else []
+    return " ".join(fields[:2]) or platform.processor()
+
+
+def _with_ceilings(tables: dict[str, report.Rows], ceilings: dict[str, float]) -> dict[str, report.Rows]:
+    def with_share(row: Mapping[str, Any]) -> Mapping[str, Any]:
+        rate = row.get("useful_operations_per_second")
+        return {**row, "ceiling_share": rate / ceilings[row["system"].split(":")[1]]} if rate else row
+
+    rates = [{"dtype": dtype, "giga_operations_per_second": rate / 1e9} for dtype, rate in ceilings.items()]
+    return {"ceilings": rates, **{name: list(map(with_share, rows)) for name, rows in tables.items()}}
 
 
 def _options() -> argparse.Namespace:
@@ -73,19 +90,25 @@ def main() -> None:
         device = worker.call(_device)
         options.systems = options.systems or (CPU_SYSTEMS if device == "cpu" else ACCELERATOR_SYSTEMS)
         worker.call(Workload(options.ntrex).prepare)
-        ceilings = {dtype: worker.call(ceiling, dtype) for dtype in sorted({s.split(":")[1] for s in options.systems})}
 
     path = Path(f"{options.output}.json")
-    figures = json.loads(path.read_bytes()) if path.exists() else {"tables": {}}
     versions = {name: version(name) for name in ("jax", "torch", "transformers", "ctranslate2")}
-    figures.update(device=device, threads=THREADS, random=options.random, versions=versions)
-    tables = figures["tables"]
-    tables["ceilings"] = [{"dtype": key, "giga_operations_per_second": rate / 1e9} for key, rate in ceilings.items()]
+    setting = {"device": device, "processor": _processor(), "threads": THREADS, "random": options.random}
+    figures = json.loads(path.read_bytes()) if path.exists() else {**setting, "ceilings": {}, "tables": {}}
+    if any(figures[key] != value for key, value in setting.items()):
+        raise SystemExit(f"{path} is from another machine or mode; delete it, or choose another --output")
+    figures["versions"], ceilings = versions, figures["ceilings"]
     for name in options.tables:
-        if rows := list(_rows(name, options, ceilings)):
-            tables[name] = rows
-            print(f"\n{name}\n{report.table(rows)}", flush=True)
+        # A shared machine has slow spells, so a ceiling is the best of all that were measured.
+        with Worker() as worker:
+            for dtype in sorted({system.split(":")[1] for system in options.systems}):
+                ceilings[dtype] = max(ceilings.get(dtype, 0), worker.call(ceiling, dtype))
+        if not (rows := list(_rows(name, options))):
+            continue
+        figures["tables"][name] = rows
         path.write_text(json.dumps(figures, indent=1) + "\n")
+        tables = _with_ceilings(figures["tables"], ceilings)
+        print(f"\n{name}\n{report.table(tables[name])}", flush=True)
         report.write_tables(path.with_suffix(".md"), tables)
         report.plot(path.with_suffix(".svg"), tables)
 
