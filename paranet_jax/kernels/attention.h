@@ -55,7 +55,13 @@ struct Group {
     if (queries.empty()) return;
     seen.resize(keys + 2 * kLanes);
     int64_t size = 0;
-    for (int64_t key = 0; key < keys; size += mask[key++]) seen[size] = key;
+    for (int64_t first = 0; first < keys; first += 32) {  // A wide beam sees few of the keys.
+      const bool* flags = mask + first;
+      const __m256i bytes = first + 32 <= keys ? Read<__m256i>(flags, 32) : Read<__m256i>(flags, keys - first);
+      for (uint32_t bits = _mm256_movemask_epi8(_mm256_slli_epi16(bytes, 7)); bits; bits &= bits - 1) {
+        seen[size++] = first + __builtin_ctz(bits);
+      }
+    }
     std::fill_n(&seen[size], 2 * kLanes, size ? seen[size - 1] : 0);
     for (size_t done = 0; done < queries.size(); cached = true) {
       const Query* next = &queries[done];
