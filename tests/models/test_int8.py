@@ -94,7 +94,7 @@ def test_softmaxes_equal_numpy(vocab):
 def test_the_avx2_build_passes_these_tests_too(python):
     program = (
         "import pytest, sys; from paranet_jax.kernels import library; library._VNNI = {'absent': ''};"
-        f"sys.exit(pytest.main(['-q', '-p', 'no:cacheprovider', {__file__!r}]))"
+        f"sys.exit(pytest.main(['-q', '-n0', '-p', 'no:cacheprovider', {__file__!r}]))"
     )
     process = python("-c", program)
     output, _ = process.communicate(timeout=300)
