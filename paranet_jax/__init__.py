@@ -3,8 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from paranet_jax.config import Sampling, get_config
+from paranet_jax.config import get_config
 from paranet_jax.errors import ParaNetError
+from paranet_jax.job import Sampling
 
 if TYPE_CHECKING:
     from paranet_jax.pivoting.paranet import ParaNet

@@ -2,7 +2,6 @@
 
 import dataclasses
 import difflib
-import math
 import os
 import runpy
 from collections.abc import Iterable, Mapping
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from paranet_jax.errors import ParaNetError, first_line, require_count, require_share
+from paranet_jax.job import MAX_BEAM, Hosts, Job
 
 if TYPE_CHECKING:
     from ml_collections import ConfigDict
@@ -19,23 +19,7 @@ if TYPE_CHECKING:
 Settings = TypeVar("Settings")
 
 DTYPES = ("auto", "float32", "bfloat16", "int8")
-FORMATS = ("text", "jsonl")
-MAX_BEAM = 256
 DEFAULT_PROMPT = "translate {source} to {target}: "
-
-
-@dataclass(frozen=True)
-class Sampling:
-    """Draw samples instead of searching. A line's samples depend only on `seed` and its own text."""
-
-    temperature: float = 1.0
-    top_p: float = 1.0
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        if not 0 < self.temperature < math.inf:
-            raise ParaNetError(f"temperature must be above 0, not {self.temperature}")
-        require_share("top_p", self.top_p)
 
 
 @dataclass(frozen=True)
@@ -50,36 +34,6 @@ class Route:
 
     outbound: Direction
     inbound: Direction
-
-
-@dataclass(frozen=True)
-class Job:
-    """What to do with a `ParaNet`. Empty paths mean the standard streams."""
-
-    input: str = ""
-    output: str = ""
-    overwrite: bool = False
-    format: str = "text"
-    n: int = 3
-    raw: bool = False
-    show_pivots: bool = False
-    sample: bool = False
-    sampling: Sampling = Sampling()
-
-    def __post_init__(self) -> None:
-        require_count("n", self.n, MAX_BEAM)
-        if self.format not in FORMATS:
-            raise ParaNetError(f"Unknown format {self.format!r}; choose from {', '.join(FORMATS)}")
-
-
-@dataclass(frozen=True)
-class Hosts:
-    """Arguments of `jax.distributed.initialize`. With no coordinator, JAX detects the cluster."""
-
-    enabled: bool = False
-    coordinator: str = ""
-    count: int = 1
-    index: int = 0
 
 
 @dataclass(frozen=True)
@@ -185,6 +139,9 @@ def _like(old: Any, value: Any, key: str) -> Any:
         return updated(old, value, f"{key}.")
     if isinstance(old, Mapping) and hasattr(value, "items"):
         return dict(value.items())
+    if isinstance(old, tuple):
+        items = [value] if isinstance(value, str) or not isinstance(value, Iterable) else value
+        return tuple(_like("", item, key) for item in items)
     accepted: Any = {int: Integral, float: Real, str: (str, os.PathLike)}.get(type(old), type(old))
     if not isinstance(value, accepted):
         raise ParaNetError(f"{key} must be of type {type(old).__name__}, not {value!r}")

@@ -13,8 +13,8 @@ from jax.experimental import multihost_utils
 
 from paranet_jax.cli.jobs import Work, check_output, open_input, write
 from paranet_jax.cli.records import Record
-from paranet_jax.config import Hosts, Job
 from paranet_jax.errors import ParaNetError
+from paranet_jax.job import Hosts, Job
 
 _RECORDS_PER_ROUND = 1024
 

@@ -10,8 +10,8 @@ from typing import TextIO
 from tqdm import tqdm
 
 from paranet_jax.cli.records import Record, as_block, as_json, as_line
-from paranet_jax.config import Job
 from paranet_jax.errors import ParaNetError
+from paranet_jax.job import Job
 from paranet_jax.text.lines import checked, read_lines
 
 Work = Callable[[Iterable[str]], Iterable[Record]]

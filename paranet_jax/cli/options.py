@@ -2,8 +2,9 @@
 
 from argparse import ArgumentParser, Namespace
 
-from paranet_jax.config import DTYPES, FORMATS, Job, Sampling, updated
+from paranet_jax.config import DTYPES, updated
 from paranet_jax.errors import ParaNetError
+from paranet_jax.job import FORMATS, Job, Sampling
 
 
 def add_shared_arguments(parser: ArgumentParser) -> None:

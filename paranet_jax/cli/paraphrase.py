@@ -8,7 +8,8 @@ import paranet_jax
 from paranet_jax.cli.jobs import Work, run_job
 from paranet_jax.cli.options import add_shared_arguments, job_from
 from paranet_jax.cli.records import paraphrase_record
-from paranet_jax.config import Config, Job, resolve
+from paranet_jax.config import Config, resolve
+from paranet_jax.job import Job
 
 
 def add_arguments(parser: ArgumentParser) -> None:

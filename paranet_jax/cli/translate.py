@@ -6,7 +6,8 @@ import paranet_jax
 from paranet_jax.cli.jobs import Work, run_job
 from paranet_jax.cli.options import add_shared_arguments, job_from
 from paranet_jax.cli.records import translation_record
-from paranet_jax.config import DEFAULT_PROMPT, Job
+from paranet_jax.config import DEFAULT_PROMPT
+from paranet_jax.job import Job
 
 
 def add_arguments(parser: ArgumentParser) -> None:

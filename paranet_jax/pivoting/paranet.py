@@ -11,8 +11,9 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
-from paranet_jax.config import MAX_BEAM, Config, Sampling, language_codes, resolve, updated
+from paranet_jax.config import Config, language_codes, resolve, updated
 from paranet_jax.errors import ParaNetError, require_count
+from paranet_jax.job import MAX_BEAM, Sampling
 from paranet_jax.pivoting.paraphrases import Paraphrases, select
 from paranet_jax.pivoting.routes import MAX_SOURCE_TOKENS, Routes
 from paranet_jax.search.forced import mix_sentences, mix_tokens

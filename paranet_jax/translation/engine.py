@@ -9,8 +9,9 @@ from dataclasses import dataclass
 import jax
 
 from paranet_jax.checkpoints.t5 import Checkpoint, load_t5
-from paranet_jax.config import DEFAULT_PROMPT, Sampling
+from paranet_jax.config import DEFAULT_PROMPT
 from paranet_jax.errors import require_count
+from paranet_jax.job import Sampling
 from paranet_jax.search.beam import BeamSearch
 from paranet_jax.search.loop import Rules
 from paranet_jax.search.sampling import Sampler

@@ -8,8 +8,9 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
-from paranet_jax.config import DEFAULT_PROMPT, MAX_BEAM, Sampling
+from paranet_jax.config import DEFAULT_PROMPT
 from paranet_jax.errors import require_count
+from paranet_jax.job import MAX_BEAM, Sampling
 from paranet_jax.text.prompts import fill_prompt
 from paranet_jax.text.wording import has_words
 from paranet_jax.translation import pool, scoring

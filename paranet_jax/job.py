@@ -1,0 +1,59 @@
+"""What one run is asked to do, as against which models do it."""
+
+import math
+from dataclasses import dataclass
+
+from paranet_jax.errors import ParaNetError, require_count, require_share
+
+FORMATS = ("text", "jsonl")
+MAX_BEAM = 256
+DIVERSITY = 0.3
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """Draw samples instead of searching. A line's samples depend only on `seed` and its own text."""
+
+    temperature: float = 1.0
+    top_p: float = 1.0
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if not 0 < self.temperature < math.inf:
+            raise ParaNetError(f"temperature must be above 0, not {self.temperature}")
+        require_share("top_p", self.top_p)
+
+
+@dataclass(frozen=True)
+class Job:
+    """What to do with a `ParaNet`. Empty paths mean the standard streams."""
+
+    input: str = ""
+    output: str = ""
+    overwrite: bool = False
+    format: str = "text"
+    n: int = 3
+    diversity: float = DIVERSITY
+    min_score: float = 0.0
+    keep: tuple[str, ...] = ()
+    keep_pattern: tuple[str, ...] = ()
+    avoid: tuple[str, ...] = ()
+    raw: bool = False
+    show_pivots: bool = False
+    sample: bool = False
+    sampling: Sampling = Sampling()
+
+    def __post_init__(self) -> None:
+        require_count("n", self.n, MAX_BEAM)
+        if self.format not in FORMATS:
+            raise ParaNetError(f"Unknown format {self.format!r}; choose from {', '.join(FORMATS)}")
+
+
+@dataclass(frozen=True)
+class Hosts:
+    """Arguments of `jax.distributed.initialize`. With no coordinator, JAX detects the cluster."""
+
+    enabled: bool = False
+    coordinator: str = ""
+    count: int = 1
+    index: int = 0
