@@ -51,8 +51,8 @@ class Config:
     length_penalty: float = 1.0
     dtype: str = "auto"
     batch_tokens: int = 0
-    job: Job = Job()
-    hosts: Hosts = Hosts()
+    job: Job = field(default_factory=Job)
+    hosts: Hosts = field(default_factory=Hosts)
 
     def __post_init__(self) -> None:
         require_count("pivots", self.pivots, MAX_BEAM)

@@ -12,6 +12,7 @@ from jaxtyping import Array, Bool, Float, Int, UInt32
 from paranet_jax.models.protocol import PADDING
 from paranet_jax.search.hypotheses import Hypotheses, Strategy
 from paranet_jax.search.mixture import Encoded, Group, Mixture
+from paranet_jax.search.nudges import Nudges
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Search(NamedTuple):
 
     hypotheses: Hypotheses
     decoders: Group
+    nudges: Nudges | None
 
 
 def begin(
@@ -40,13 +42,14 @@ def begin(
     encoded: Sequence[Encoded],
     cap: Int[Array, ""],
     seed: UInt32[Array, ""],
+    nudges: Nudges | None,
 ) -> Search:
     """Take the first step. All beams are still the same, so it runs on one."""
     width = rules.strategy.width
     opened = mixture.open(encoded)
     log_probs, decoders = mixture.step(mixture.with_new_caches(opened, 1, 1), jnp.array([rules.start]), jnp.int32(0))
     widened = jax.tree.map(fill, mixture.with_new_caches(opened, width, 1), decoders)
-    return _extend(mixture, rules, Search(Hypotheses.empty(width, 1, cap, seed), widened), log_probs)
+    return _extend(mixture, rules, Search(Hypotheses.empty(width, 1, cap, seed), widened, nudges), log_probs)
 
 
 def advance(mixture: Mixture, rules: Rules, batch: Search, until_running: Int[Array, ""]) -> Search:
@@ -69,6 +72,8 @@ def _step(mixture: Mixture, rules: Rules, search: Search) -> Search:
 
 def _extend(mixture: Mixture, rules: Rules, search: Search, log_probs: Float[Array, "live vocab"]) -> Search:
     before = search.hypotheses
+    if search.nudges is not None:
+        log_probs = search.nudges.apply(before.tokens[: len(log_probs)], before.length, log_probs)
     ids = jnp.arange(log_probs.shape[-1])
     banned = (ids >= rules.pieces) | ((ids == rules.end) & (before.length + 1 < rules.min_length))
     for token in rules.banned:
@@ -76,7 +81,7 @@ def _extend(mixture: Mixture, rules: Rules, search: Search, log_probs: Float[Arr
     after, parents = rules.strategy.extend(before, jnp.where(banned, -jnp.inf, log_probs), rules.end)
     # A sentence that is done takes no more hypotheses, however long its batch-mates go on.
     after = jax.tree.map(partial(jnp.where, before.running), after, before)
-    return Search(after, mixture.reorder(search.decoders, parents))
+    return Search(after, mixture.reorder(search.decoders, parents), search.nudges)
 
 
 def resized(mixture: Mixture, span: int, room: int, search: Search) -> Search:
@@ -85,6 +90,7 @@ def resized(mixture: Mixture, span: int, room: int, search: Search) -> Search:
     shapes = Search(
         Hypotheses.empty(beams, room, hypotheses.cap, hypotheses.seed),
         mixture.with_new_caches(mixture.with_blank_memory(search.decoders, span), beams, room),
+        search.nudges,
     )
     return jax.tree.map(fill, shapes, search)
 

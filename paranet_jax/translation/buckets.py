@@ -38,6 +38,11 @@ def pivot_bucket(count: int) -> int:
     return power * 3 // 4 if 0 < count <= power * 3 // 4 else power
 
 
+def nudge_bucket(count: int) -> int:
+    """Round up to 0, 256, 1024, 4096..."""
+    return 0 if count == 0 else 256 if count <= 256 else 4 * nudge_bucket(-(-count // 4))
+
+
 def floor_power_of_two(size: int) -> int:
     return 1 << (max(size, 1).bit_length() - 1)
 

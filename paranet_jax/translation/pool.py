@@ -12,6 +12,7 @@ import numpy as np
 from paranet_jax.search.hypotheses import Finished
 from paranet_jax.search.loop import Rules, Search
 from paranet_jax.search.mixture import Encoded
+from paranet_jax.search.nudges import Nudge, Nudges
 from paranet_jax.translation import programs
 from paranet_jax.translation.buckets import (
     COARSE,
@@ -22,6 +23,7 @@ from paranet_jax.translation.buckets import (
     Tokens,
     bucket,
     floor_power_of_two,
+    nudge_bucket,
     pad,
     pivot_bucket,
 )
@@ -48,6 +50,8 @@ class Request:
     sources: Sources
     cap: int
     seed: int = 0
+    nudges: tuple[Nudge, ...] = ()
+    """Their biases count in the log-probabilities of the results."""
 
     @classmethod
     def plain(cls, source: Tokens, cap: int, seed: int = 0) -> "Request":
@@ -80,7 +84,8 @@ def search(
             hardware.streams, len(alike), 1 + len(alike) * sum(pivots) * rules.strategy.width // (4 * _FEW_ROWS)
         )
         shares = [alike[i::streams] for i in range(streams)]
-        pools = [_Pool(models, hardware, rules, pivots, share).run() for share in shares]
+        nudges = nudge_bucket(max(len(request.nudges) for request in alike))
+        pools = [_Pool(models, hardware, rules, pivots, nudges, share).run() for share in shares]
         for request, hypotheses in side_by_side(pools):
             yield from ((key, hypotheses) for key in keys[request])
 
@@ -94,13 +99,14 @@ class _Pool:
         hardware: Hardware,
         rules: Rules,
         pivots: tuple[int, ...],
+        nudges: int,
         requests: list[Request],
     ) -> None:
         self.models, self.mesh, self.rules, self.pivots = models, hardware.mesh, rules, pivots
         self.rows_per_slot = sum(pivots) * rules.strategy.width
         self.budget = hardware.stream_tokens // self.rows_per_slot
         self.rooms = NATIVE_ROOMS if models[0].native else ROOMS
-        self.requests = requests
+        self.nudges, self.requests = nudges, requests
         self.queue = deque(range(len(requests)))
         self.slots = self.waiting = self.lengths = np.full((self.mesh.size, 0), -1)
         self.span = self.room = self.recent_length = 0
@@ -184,7 +190,9 @@ class _Pool:
         encoded = [self._encode(model, requests, padded) for model in range(len(self.models))]
         caps = np.array([request.cap if request else 0 for request in requests], np.int32)
         seeds = np.array([request.seed if request else 0 for request in requests], np.uint32)
-        self.arrivals = compiled(programs.begin, self.mesh, self.rules)(self.models, encoded, caps, seeds)
+        wanted = [request.nudges if request else () for request in requests]
+        nudges = Nudges.batch(wanted, self.nudges) if self.nudges else None
+        self.arrivals = compiled(programs.begin, self.mesh, self.rules)(self.models, encoded, caps, seeds, nudges)
 
     def _encode(self, model: int, requests: Sequence[Request | None], padded: int) -> Encoded:
         shape = (len(requests), self.pivots[model])

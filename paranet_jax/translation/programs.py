@@ -11,6 +11,7 @@ from paranet_jax.models.protocol import Memory, Model
 from paranet_jax.search import forced, loop
 from paranet_jax.search.loop import Rules, Search
 from paranet_jax.search.mixture import Encoded, Mixture
+from paranet_jax.search.nudges import Nudges
 
 
 def encode(
@@ -32,8 +33,9 @@ def begin(
     encoded: Sequence[Encoded],
     caps: Int[Array, "sentence"],
     seeds: UInt32[Array, "sentence"],
+    nudges: Nudges | None,
 ) -> Search:
-    return jax.vmap(partial(loop.begin, Mixture(models), rules))(encoded, caps, seeds)
+    return jax.vmap(partial(loop.begin, Mixture(models), rules))(encoded, caps, seeds, nudges)
 
 
 def advance(models: Sequence[Model], rules: Rules, pool: Search, until_running: Int[Array, "1"]) -> Search:
@@ -76,6 +78,12 @@ def remember(
     (model,) = models
     memory = jax.vmap(lambda tokens, mask: model.remember(model.encode(tokens, mask), mask))(tokens, mask)
     return jax.vmap(lambda own: jax.tree.map(loop.fill, model.blank_memory(padded_length), own))(memory)
+
+
+def states(
+    models: Sequence[Model], tokens: Int[Array, "source token"], mask: Bool[Array, "source token"]
+) -> Float[Array, "source token width"]:
+    return jax.vmap(models[0].encode)(tokens, mask)
 
 
 def force(
