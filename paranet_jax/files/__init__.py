@@ -1,0 +1,1 @@
+"""Reading and writing text, CSV, TSV and JSON Lines, whatever the command."""

@@ -1,0 +1,196 @@
+"""Where the rows go: a stream, or a file that is guarded and can be resumed."""
+
+import os
+import sys
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from paranet_jax.errors import ParaNetError
+from paranet_jax.files.journal import END, HEADER, ROW, VERSION, Journal, row_bytes
+from paranet_jax.files.names import STANDARD_STREAM, is_gzip
+from paranet_jax.files.packing import Gzip, Plain
+from paranet_jax.files.table import Row
+
+_START_AGAIN = "choose another output, or start again with --overwrite"
+
+
+class Output:
+    """Each row is flushed as it is written. `header` goes before the first."""
+
+    done = 0
+    """The rows that an earlier run wrote."""
+    finished = False
+
+    def __init__(self, stream: BinaryIO, name: str, header: str) -> None:
+        self._stream, self._name = stream, name
+        self._header: str | None = header
+        self._packing = Gzip() if is_gzip(name) else Plain()
+
+    def is_terminal(self) -> bool:
+        return self._stream.isatty()
+
+    def write(self, row: Row, text: str) -> None:
+        self._begin()
+        self._put(ROW, self._packing.pack(text), row)
+
+    def finish(self) -> None:
+        self._begin()
+        self._put(END, self._packing.end(), None)
+
+    def _begin(self) -> None:
+        if self._header is not None:
+            self._put(HEADER, self._packing.pack(self._header), None)
+            self._header = None
+
+    def _put(self, kind: bytes, piece: bytes, row: Row | None) -> None:
+        self._stream.write(piece)
+        self._stream.flush()
+
+
+class OutputFile(Output):
+    """Nothing on disk changes until there is a first row to write, so a run that fails to start harms nothing."""
+
+    def __init__(self, stream: BinaryIO, name: str, header: str, journal: Journal, about: Mapping[str, Any]) -> None:
+        super().__init__(stream, name, header)
+        self._journal, self._about = journal, about
+        self._started = False
+        self._kept_entries: int | None = None
+        self._position = 0
+        self._unproven = 0
+        """Bytes past `_position` that the journal does not vouch for. They stay only if this run writes the same."""
+
+    def resume(self, rows: Iterator[Row]) -> None:
+        """Check what is there against the journal, and take the rows that it covers from `rows`."""
+        self._check_description()
+        size, self._kept_entries, short = os.fstat(self._stream.fileno()).st_size, 0, False
+        for entry in self._journal.entries():
+            if short := self._position + entry.size > size:
+                break
+            piece = self._stream.read(entry.size)
+            if zlib.crc32(piece) != entry.checksum:
+                raise self._changed()
+            if entry.kind != HEADER:
+                row = next(rows, None)
+                if (row and zlib.crc32(row_bytes(row))) != (entry.row_checksum if entry.kind == ROW else None):
+                    raise self._refusal(f"the input differs at {f'line {row.line}' if row else 'its end'}")
+            self._packing.recall(piece)
+            self._header, self.finished = None, entry.kind == END
+            self._position += entry.size
+            self._kept_entries += 1
+            self.done += entry.kind == ROW
+        if self.finished and self._position < size:
+            raise self._changed()
+        # Half a row is dropped. Whole lines may be an edit, or rows that the journal lost in a power cut.
+        rest = self._stream.read() if short else self._stream.readline()
+        torn = self._position and (is_gzip(self._name) or not rest.endswith(b"\n"))
+        self._unproven = 0 if torn else size - self._position
+        self._stream.seek(self._position)
+
+    def _check_description(self) -> None:
+        before = self._journal.description()
+        if not before:
+            raise self._refusal(f"it has no {self._journal.path.name} beside it, so it may not be paranet's")
+        if before.get("version") != VERSION:
+            raise self._refusal("another version of paranet wrote it")
+        old, new = before.get("settings", {}), self._about["settings"]
+        for key in old | new:
+            if old.get(key) != new.get(key):
+                raise self._refusal(f"it was made with {key} = {old.get(key)!r}, not {new.get(key)!r}")
+        if len({before.get("input"), self._about["input"]} - {None}) > 1:
+            raise self._refusal("the input differs from the one it was made from")
+
+    def _put(self, kind: bytes, piece: bytes, row: Row | None) -> None:
+        known = self._stream.read(min(self._unproven, len(piece))) if self._unproven else b""
+        self._unproven -= len(known)
+        if not piece.startswith(known) or (kind == END and self._unproven):
+            raise self._changed()
+        if not self._started:
+            self._start()
+        self._journal.add(kind, piece, row)
+        super()._put(kind, piece[len(known) :], row)
+
+    def _start(self) -> None:
+        self._journal.open()
+        self._stream.truncate(self._stream.tell() + self._unproven)
+        if self._kept_entries is None:
+            self._journal.restart(self._about)
+        else:
+            self._journal.keep(self._kept_entries)
+        self._started = True
+
+    def _changed(self) -> ParaNetError:
+        return self._refusal("something else has changed it")
+
+    def _refusal(self, reason: str) -> ParaNetError:
+        return ParaNetError(f"Cannot resume {self._name}: {reason}; {_START_AGAIN}")
+
+
+@contextmanager
+def open_output(
+    name: str,
+    header: str,
+    rows: Iterator[Row],
+    *,
+    settings: Mapping[str, Any],
+    digest: str | None,
+    overwrite: bool = False,
+    resume: bool = False,
+) -> Iterator[Output]:
+    """To `resume`, `settings` and the input's `digest` must be as before. `rows` is left at the first one not done."""
+    path = Path(name).expanduser()
+    if name not in STANDARD_STREAM and (path.is_dir() or not path.parent.is_dir()):
+        raise ParaNetError(f"Cannot write {name}; name a file in a folder that exists")
+    if name in STANDARD_STREAM or (path.exists() and not path.is_file()):
+        if resume:
+            raise ParaNetError("--resume needs a regular file to finish; name it with -o")
+        with _open_stream(name) as stream:
+            yield Output(stream, name, header)
+        return
+
+    path = path.resolve()
+    is_new = not path.exists()
+    with _locked(path, name) as stream, closing(Journal(path)) as journal:
+        output = OutputFile(stream, name, header, journal, {"settings": settings, "input": digest})
+        if path.stat().st_size and resume:
+            output.resume(rows)
+        elif path.stat().st_size and not overwrite:
+            raise ParaNetError(
+                f"{name} exists; finish it with --resume, replace it with --overwrite "
+                "(job.resume, job.overwrite in a config), or choose another name"
+            )
+        try:
+            yield output
+        except BaseException:
+            with suppress(OSError):
+                if is_new and not path.stat().st_size:
+                    path.unlink()
+            raise
+
+
+@contextmanager
+def _open_stream(name: str) -> Iterator[BinaryIO]:
+    if name in STANDARD_STREAM:
+        sys.stdout.flush()
+        yield sys.stdout.buffer
+    else:
+        with Path(name).expanduser().open("wb") as stream:
+            yield stream
+
+
+@contextmanager
+def _locked(path: Path, name: str) -> Iterator[BinaryIO]:
+    """Created if need be, but not emptied. The system frees the lock however the process ends."""
+    with os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0), 0o666), "r+b") as stream:
+        if sys.platform != "win32":
+            import fcntl
+
+            try:
+                fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError as error:
+                raise ParaNetError(f"Another run is writing {name}; wait for it, or choose another output") from error
+            except OSError:
+                pass  # Some cluster file systems have no locks.
+        yield stream

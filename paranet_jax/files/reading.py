@@ -1,0 +1,36 @@
+"""Opening any input as a table."""
+
+from collections.abc import Iterator
+
+from paranet_jax.files.delimited import read_delimited
+from paranet_jax.files.jsonl import as_cell, read_jsonl
+from paranet_jax.files.names import format_of
+from paranet_jax.files.source import Source
+from paranet_jax.files.table import Row, Table
+from paranet_jax.text.lines import checked
+
+TEXT_COLUMN = "source"
+
+
+def open_table(name: str, format: str = "", header: bool = True) -> Table:
+    """With no `format`, the name decides. Text is one column, and keeps its empty lines."""
+    format = format or format_of(name, "text")
+    source = Source(name)
+    if format == "jsonl":
+        return read_jsonl(source)
+    if format != "text":
+        return read_delimited(source, format, header)
+
+    def rows() -> Iterator[Row]:
+        return (Row(number, [line]) for number, line in enumerate(source.lines(), 1))
+
+    return Table(source.name, format, [TEXT_COLUMN], rows, source.regular)
+
+
+def text_in(table: Table, row: Row, index: int) -> str:
+    """A cell as text for a model. JSON's null is no text, and a number is its digits."""
+    if table.format != "jsonl":
+        return row.values[index]
+    value, key = (row.values[index], table.columns[index]) if table.columns else (None, "")
+    where = f"{table.name}, line {row.line}: {key!r}"
+    return checked(value if isinstance(value, bool | list | dict) else as_cell(value), where)  # type: ignore[arg-type]

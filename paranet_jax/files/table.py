@@ -1,0 +1,58 @@
+"""Rows and columns, whichever format they came from."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from paranet_jax.errors import ParaNetError
+
+_LISTED = 20
+
+
+class Row(NamedTuple):
+    line: int
+    """Where it starts in the file."""
+    values: Sequence[Any]
+    """One for each column. Only JSON has values that are not strings."""
+    notes: Sequence[str] = ()
+    """What the user should check."""
+    json: str = ""
+    """A JSON object as it was spelled."""
+    late_keys: Sequence[str] = ()
+    """Its keys that are not columns, because they first appear far down a pipe."""
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    format: str
+    columns: Sequence[str]
+    rows: Callable[[], Iterable[Row]]
+    repeatable: bool
+    """Whether `rows` can be called more than once."""
+    header_line: int = 0
+    """0 if no line is a header."""
+
+    def find(self, column: str, flag: str = "--column") -> int:
+        """A column's index, from its name or else its number. The only column needs neither."""
+        if not self.columns or (not column and len(self.columns) == 1):
+            return 0
+        if not column:
+            raise ParaNetError(f"{self.name} has several columns; choose with {flag} from {self._listing()}")
+        for spelling in (str, lambda name: name.strip().casefold()):
+            found = [index for index, name in enumerate(self.columns) if spelling(name) == spelling(column)]
+            if len(found) == 1:
+                return found[0]
+            if found:
+                numbers = " or ".join(str(index + 1) for index in found)
+                raise ParaNetError(f"{self.name} has {len(found)} columns named {column!r}; give {flag} {numbers}")
+        if column.isdecimal() and 1 <= int(column) <= len(self.columns):
+            return int(column) - 1
+        hint = f", or remove line {self.header_line} if it is a title and not the header" if self.header_line else ""
+        if self.format == "tsv" and len(self.columns) == 1 and {",", ";"} & set(self.columns[0]):
+            hint = ", or add --input-format csv"
+        raise ParaNetError(f"{self.name} has no column {column!r}; choose from {self._listing()}{hint}")
+
+    def _listing(self) -> str:
+        listed = ", ".join(f"{name[:40]!r}" for name in self.columns[:_LISTED])
+        return listed + (f" and {len(self.columns) - _LISTED} more" if len(self.columns) > _LISTED else "")
