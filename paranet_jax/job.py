@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from paranet_jax.errors import ParaNetError, require_count, require_share
 
-FORMATS = ("text", "jsonl")
+FORMATS = ("text", "jsonl", "csv", "tsv")
 MAX_BEAM = 256
 DIVERSITY = 0.3
 
@@ -26,12 +26,17 @@ class Sampling:
 
 @dataclass(frozen=True)
 class Job:
-    """What to do with a `ParaNet`. Empty paths mean the standard streams."""
+    """What to do with a `ParaNet`. Empty paths mean the standard streams, and empty formats follow the names."""
 
     input: str = ""
+    input_format: str = ""
+    column: str = ""
+    header: bool = True
     output: str = ""
     overwrite: bool = False
-    format: str = "text"
+    resume: bool = False
+    format: str = ""
+    verbatim: bool = False
     n: int = 3
     diversity: float = DIVERSITY
     min_score: float = 0.0
@@ -45,8 +50,11 @@ class Job:
 
     def __post_init__(self) -> None:
         require_count("n", self.n, MAX_BEAM)
-        if self.format not in FORMATS:
-            raise ParaNetError(f"Unknown format {self.format!r}; choose from {', '.join(FORMATS)}")
+        for name in (self.input_format, self.format):
+            if name and name not in FORMATS:
+                raise ParaNetError(f"Unknown format {name!r}; choose from {', '.join(FORMATS)}")
+        if self.resume and self.overwrite:
+            raise ParaNetError("--resume keeps the output and --overwrite replaces it; choose one")
 
 
 @dataclass(frozen=True)

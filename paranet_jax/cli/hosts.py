@@ -1,9 +1,9 @@
 """Dividing one file between the hosts of a `jax.distributed` launch."""
 
 import json
-import zlib
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from itertools import islice, zip_longest
 from typing import Any
 
@@ -11,9 +11,12 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
-from paranet_jax.cli.jobs import Work, check_output, open_input, write
+from paranet_jax.cli.jobs import Work
 from paranet_jax.cli.records import Record
+from paranet_jax.cli.sink import open_sink
+from paranet_jax.cli.texts import Texts
 from paranet_jax.errors import ParaNetError
+from paranet_jax.files.names import STANDARD_STREAM
 from paranet_jax.job import Hosts, Job
 
 _RECORDS_PER_ROUND = 1024
@@ -37,36 +40,46 @@ def join_cluster(hosts: Hosts) -> None:
         )
 
 
-def run_on_hosts(job: Job, hosts: Hosts, load: Callable[[], Work]) -> None:
-    """Every host reads the file and does every n-th line. The first collects the records and writes them."""
-    if job.input in ("", "-"):
+def run_on_hosts(job: Job, hosts: Hosts, load: Callable[[], Work], settings: Mapping[str, Any]) -> None:
+    """Every host reads the file and does every n-th row. The first collects the records and writes them."""
+    if job.input in STANDARD_STREAM:
         raise ParaNetError("Several hosts cannot share standard input; set job.input to a file that each can read")
     join_cluster(hosts)
     first = jax.process_index() == 0
 
+    with ExitStack() as stack:
+        with _failing_together():
+            texts = Texts(job, ())
+            if texts.digest is None:
+                raise ParaNetError(f"{job.input} is not a regular file; set job.input to a file that each can read")
+            sink = stack.enter_context(open_sink(job, texts, settings)) if first else None
+        if len(set(_gather(texts.digest))) > 1:
+            raise ParaNetError(f"{job.input} differs between hosts; give each the same file")
+        done, finished = _gather(sink and [sink.output.done, sink.output.finished])[0]
+        if finished:
+            return
+        with _failing_together():
+            work = load()
+
+        own = islice(texts.table.rows(), done + jax.process_index(), None, jax.process_count())
+        records = _in_order(work(map(texts.text, own)))
+        if sink:
+            sink.write(zip(records, sink.rows, strict=True))
+            sink.finish()
+        else:
+            deque(records, maxlen=0)
+
+
+@contextmanager
+def _failing_together() -> Iterator[None]:
+    """All hosts stop if one does, or the others would wait for it."""
     fault = None
     try:
-        texts = open_input(job, ())
-        if first:
-            check_output(job)
-        work = load()
-        contents = zlib.crc32(b"")
-        for text in texts:
-            contents = zlib.crc32(f"{text}\n".encode(), contents)
+        yield
     except (ParaNetError, OSError) as error:
-        fault, contents = f"host {jax.process_index()}: {error}", 0
-    # All hosts stop together, or the others would wait for the one that failed.
-    reports = _gather([fault, contents])
-    if faults := [fault for fault, _ in reports if fault]:
+        fault = f"host {jax.process_index()}: {error}"
+    if faults := list(filter(None, _gather(fault))):
         raise ParaNetError(faults[0])
-    if any(report != reports[0] for report in reports):
-        raise ParaNetError(f"{job.input} differs between hosts; give each the same file")
-
-    records = _in_order(work(islice(texts, jax.process_index(), None, jax.process_count())))
-    if first:
-        write(job, records, for_reading=False)
-    else:
-        deque(records, maxlen=0)
 
 
 def _in_order(own: Iterable[Record]) -> Iterator[Record]:

@@ -6,7 +6,7 @@ from functools import partial
 from absl import flags
 from ml_collections import config_flags
 
-from paranet_jax.cli.jobs import run_job
+from paranet_jax.cli.jobs import model_settings, run_job
 from paranet_jax.cli.main import reporting_errors
 from paranet_jax.cli.paraphrase import paraphraser
 from paranet_jax.config import Config, resolve
@@ -30,9 +30,9 @@ def _launch() -> None:
     if config.hosts.enabled:
         from paranet_jax.cli.hosts import run_on_hosts
 
-        run_on_hosts(config.job, config.hosts, load)
+        run_on_hosts(config.job, config.hosts, load, model_settings(config, {}))
     else:
-        run_job(config.job, texts, load)
+        run_job(config.job, texts, load, model_settings(config, {}))
 
 
 def _parse() -> tuple[Config, list[str]]:

@@ -9,10 +9,7 @@ from paranet_jax.job import FORMATS, Job, Sampling
 
 def add_shared_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("texts", nargs="*", metavar="TEXT", help="with no TEXT and no -i, standard input is read")
-    parser.add_argument("-i", "--input", metavar="FILE", help="UTF-8 text, one sentence a line")
-    parser.add_argument("-o", "--output", metavar="FILE", help="default: standard output")
-    parser.add_argument("--overwrite", action="store_true", default=None, help="replace an existing output file")
-    parser.add_argument("--format", choices=FORMATS, help="default: text")
+    _add_file_arguments(parser)
     parser.add_argument("--beam", type=int, metavar="W", help="beam width (default: 4)")
     parser.add_argument("--dtype", choices=DTYPES, help="default: auto, the fastest that suits the device")
     parser.add_argument("--batch-tokens", type=int, metavar="N", help="tokens x pivots x beams a device holds")
@@ -21,6 +18,19 @@ def add_shared_arguments(parser: ArgumentParser) -> None:
     group.add_argument("--temperature", type=float, metavar="T", help="default: 1")
     group.add_argument("--top-p", type=float, metavar="P", help="default: 1")
     group.add_argument("--seed", type=int, help="default: 0")
+
+
+def _add_file_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("files").add_argument
+    add("-i", "--input", metavar="FILE", help="UTF-8 text, CSV, TSV or JSON Lines, gzipped or not")
+    add("--input-format", choices=FORMATS, help="default: by the input's name, else text")
+    add("--column", metavar="C", help="the column with the text: its name, or its number from 1")
+    add("--no-header", dest="header", action="store_false", default=None, help="the table's first row is data")
+    add("-o", "--output", metavar="FILE", help="gzipped if it ends in .gz (default: standard output)")
+    add("--format", choices=FORMATS, help="default: by the output's name, else the input's format")
+    add("--verbatim", action="store_true", default=None, help="put no ' before cells that look like formulas")
+    add("--resume", action="store_true", default=None, help="finish the output file of a run that was stopped")
+    add("--overwrite", action="store_true", default=None, help="replace an existing output file")
 
 
 def job_from(options: Namespace, defaults: Job) -> Job:

@@ -1,10 +1,7 @@
-"""One record for each input, and the ways to print it."""
+"""One record for each input."""
 
-import json
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
-
-from paranet_jax.text.wording import has_words
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from paranet_jax.pivoting.paraphrases import Paraphrases
@@ -12,8 +9,17 @@ if TYPE_CHECKING:
 
 Record = dict[str, Any]
 
-# Valid inside a JSON string, but many readers of JSON Lines would end the line there.
-_LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
+
+class Kind(NamedTuple):
+    """Where a record keeps its outputs, and how a table shows each."""
+
+    key: str
+    column: str
+    measure: str
+
+
+PARAPHRASES = Kind("paraphrases", "paraphrase", "score")
+TRANSLATIONS = Kind("translations", "translation", "log_prob")
 
 
 def paraphrase_record(result: "Paraphrases", show_pivots: bool) -> Record:
@@ -27,22 +33,3 @@ def paraphrase_record(result: "Paraphrases", show_pivots: bool) -> Record:
 def translation_record(result: "Results[Translation]") -> Record:
     translations = [asdict(one) | {"log_prob": round(one.log_prob, 4)} for one in result]
     return {"source": result.source, "translations": translations, "warnings": result.warnings}
-
-
-def as_json(record: Record) -> str:
-    return json.dumps(record, ensure_ascii=False).translate(_LINE_BREAKS)
-
-
-def as_line(record: Record) -> str:
-    return "\t".join(_texts(record))
-
-
-def as_block(record: Record) -> str:
-    pivots = [f"  [{one['language']} {one['weight']:.2f}] {one['text']}" for one in record.get("pivots", [])]
-    return "\n".join(_texts(record) + pivots)
-
-
-def _texts(record: Record) -> list[str]:
-    if not has_words(record["source"]):
-        return [record["source"]]
-    return [one["text"] for one in record["paraphrases" if "paraphrases" in record else "translations"]]

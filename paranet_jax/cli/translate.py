@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 import paranet_jax
 from paranet_jax.cli.jobs import Work, run_job
 from paranet_jax.cli.options import add_shared_arguments, job_from
-from paranet_jax.cli.records import translation_record
+from paranet_jax.cli.records import TRANSLATIONS, translation_record
 from paranet_jax.config import DEFAULT_PROMPT
 from paranet_jax.job import Job
 
@@ -38,4 +38,5 @@ def run(options: Namespace) -> None:
             translator.iter_translate(texts, beam=options.beam, n=job.n, sampling=sampling),
         )
 
-    run_job(job, options.texts, load)
+    settings = {name: getattr(options, name) for name in ("model", "source", "target", "prompt", "beam", "dtype")}
+    run_job(job, options.texts, load, settings, TRANSLATIONS)

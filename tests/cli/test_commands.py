@@ -5,7 +5,7 @@ import socket
 import pytest
 
 from paranet_jax.cli.main import main
-from paranet_jax.cli.records import as_json
+from paranet_jax.files.writing import as_json
 from tests import tiny
 
 LINES = [*tiny.texts(5, 0), "", "cat " * 600, "***"]
@@ -68,6 +68,8 @@ def test_translate_writes_one_line_for_each_and_guards_its_output(paranet, folde
     assert output.read_text() == "precious"
     assert paranet(*command, "-o", str(output), "--overwrite")[0] == 0
     assert output.read_text().splitlines() == [own[0].text if own else "" for own in translator.translate(LINES)]
+    assert "beam = 4, not 2" in paranet(*command, "-o", str(output), "--resume", "--beam", "2")[2]
+    assert paranet(*command, "--format", "csv")[1].startswith("source,translation,log_prob,warnings\n")
 
 
 @pytest.mark.parametrize(
@@ -102,20 +104,24 @@ def test_help_imports_no_jax(python):
     assert not {"jax", "flax", "torch"} & set(imports.split())
 
 
-def test_a_launch_on_one_or_two_hosts_equals_the_command(paranet, python, config_file, source, tmp_path):
+def test_a_launch_on_one_host_or_resumed_on_two_equals_the_command(paranet, python, config_file, source, tmp_path):
     expected = paranet("paraphrase", "--model", config_file, "-i", source)[1]
     launch = ["decode.py", "--config", config_file, f"--config.job.input={source}"]
-    assert python(*launch).communicate(timeout=300)[0] == expected
+    output = tmp_path / "out.txt"
+    launch += [f"--config.job.output={output}"]
+    python(*launch).communicate(timeout=300)
+    assert output.read_text() == expected
+    output.write_bytes(output.read_bytes()[: expected.index("\n") + 2])
 
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
-    launch += [f"--config.job.output={tmp_path / 'out.txt'}", "--config.hosts.enabled", "--config.hosts.count=2"]
+    launch += ["--config.job.resume", "--config.hosts.enabled", "--config.hosts.count=2"]
     launch += [f"--config.hosts.coordinator={address}"]
     hosts = [python(*launch, f"--config.hosts.index={index}", JAX_PLATFORMS="cpu") for index in range(2)]
     for host in hosts:
         errors = host.communicate(timeout=400)[1]
         assert host.returncode == 0, errors
-    assert (tmp_path / "out.txt").read_text() == expected
+    assert output.read_text() == expected
 
 
 @pytest.mark.parametrize(
