@@ -16,6 +16,7 @@ class Tokenizer:
         self.start: int = self._pieces.pad_id()
         self.end: int = self._pieces.eos_id()
         self.unknown: int = self._pieces.unk_id()
+        self.space: int = self._pieces.piece_to_id("▁")
         if min(self.start, self.end) < 0:
             raise ValueError("it has no <pad> or no </s>")
 
@@ -42,6 +43,11 @@ class Tokenizer:
 
     def decode(self, ids: Sequence[int]) -> str:
         return self._pieces.decode([i for i in ids if i != self.unknown]).strip()
+
+    def count(self, word: str) -> int:
+        """How many tokens spell a word, a bare space aside. 0 if it does not come back from them unchanged."""
+        ids = self._pieces.encode(word)
+        return len(ids) - ids.count(self.space) if self.decode(ids) == word else 0
 
     def unknown_text(self, text: str) -> list[str]:
         """The stretches of `text` that have no token."""

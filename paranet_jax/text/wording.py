@@ -2,6 +2,9 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
+
+WORD = re.compile(r"\w+(?:['’.:-]\w+|(?<=\d),\d+)*")
 
 
 def has_words(text: str) -> bool:
@@ -10,4 +13,19 @@ def has_words(text: str) -> bool:
 
 def wording(text: str) -> str:
     """Equal for texts that differ only in case, spacing and punctuation."""
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
+    return "".join(plain_words(text))
+
+
+def plain_words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).casefold())
+
+
+def any_term(terms: Iterable[str]) -> re.Pattern[str]:
+    """Finds the terms in any case and spacing, but not inside a longer word."""
+
+    def pattern(term: str) -> str:
+        body = r"\s+".join(re.sub("['’]", "['’]", re.escape(part)) for part in term.split())
+        return (r"(?<!\w)" if term[0].isalnum() else "") + body + (r"(?!\w)" if term[-1].isalnum() else "")
+
+    longest_first = sorted((term.strip() for term in terms), key=len, reverse=True)
+    return re.compile("|".join(map(pattern, longest_first)) or "(?!)", re.IGNORECASE)

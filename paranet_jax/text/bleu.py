@@ -1,0 +1,22 @@
+"""Sentence BLEU with add-one smoothing, from 0 to 1."""
+
+from collections.abc import Sequence
+
+from sacrebleu import BLEU
+
+from paranet_jax.text.wording import plain_words
+
+REWORDED = 0.8
+"""A text counts as reworded if its `overlap` with the source is below this."""
+
+_STANDARD = BLEU(smooth_method="add-k", effective_order=True)
+_ON_WORDS = BLEU(smooth_method="add-k", effective_order=True, tokenize="none")
+
+
+def bleu(text: str, references: Sequence[str]) -> float:
+    return min(1.0, _STANDARD.sentence_score(text, references).score / 100)
+
+
+def overlap(text: str, source: str) -> float:
+    """BLEU on lower-cased words, with no punctuation."""
+    return min(1.0, _ON_WORDS.sentence_score(" ".join(plain_words(text)), [" ".join(plain_words(source))]).score / 100)

@@ -1,0 +1,126 @@
+"""A rewrite as edits to its source. What no edit touches stays byte for byte."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from paranet_jax.text.sentence import FIRST_PERSON, Sentence
+from paranet_jax.text.spans import TYPOGRAPHY
+from paranet_jax.text.wording import WORD, plain_words, wording
+
+# Only the user's own quotes, brackets and sentence ends may stand in a paraphrase.
+_PLAIN = re.compile(r"(?:\w|(?<=\w)[-'’](?=\w)|(?<=s)['’](?= )|[ ,])*")
+_STEM = 5
+# They come and go all over a rewrite, so seeing one in two differences does not show a move.
+_JOINING_WORDS = frozenset(["a", "an", "the", "of", "in", "on", "at", "to", "for", "and", "s"])
+
+
+class Change(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+class Edit(NamedTuple):
+    """Changes that make sense only together, such as the two ends of a move."""
+
+    changes: tuple[Change, ...]
+    first: int
+    last: int
+    """The source words before `first` and from `last` on are untouched."""
+
+    def fits(self, others: Iterable["Edit"]) -> bool:
+        """Edits of different rewrites can be combined if a word that both left alone lies between them."""
+        return all(self.last < other.first or other.last < self.first for other in others)
+
+
+class _Difference(NamedTuple):
+    """Source words `first` to `last` became the rewrite's words `begin` to `end`."""
+
+    first: int
+    last: int
+    begin: int
+    end: int
+
+
+def applied(text: str, edits: Iterable[Edit]) -> str:
+    for start, end, new in sorted((change for edit in edits for change in edit.changes), reverse=True):
+        text = text[:start] + new + text[end:]
+    return text
+
+
+def edits_between(sentence: Sentence, rewrite: str) -> list[Edit]:
+    """Those that touch a locked word, bring in a name or a number, or change no wording are left out."""
+    words = list(WORD.finditer(rewrite))
+    old, new = [word.shown.lower() for word in sentence.words], [word[0].lower() for word in words]
+    edits = []
+    for group in _grouped(_differences(sentence, old, new), old, new):
+        changes = tuple(change for one in group if (change := _change(sentence, rewrite, words, one)))
+        edit = Edit(changes, group[0].first, group[-1].last)
+        if len(changes) == len(group) and wording(applied(sentence.text, [edit])) != wording(sentence.text):
+            edits.append(edit)
+    return edits
+
+
+def _differences(sentence: Sentence, old: list[str], new: list[str]) -> list[_Difference]:
+    opcodes = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+    return [_Difference(*places) for kind, *places in opcodes if kind != "equal"]
+
+
+def _grouped(differences: Sequence[_Difference], old: list[str], new: list[str]) -> Iterator[Sequence[_Difference]]:
+    def stems(words: list[str]) -> set[str]:
+        return {word[:_STEM] for word in plain_words(" ".join(words)) if word not in _JOINING_WORDS}
+
+    def linked(a: _Difference, b: _Difference) -> bool:
+        removed, added = [stems(old[d.first : d.last]) for d in (a, b)], [stems(new[d.begin : d.end]) for d in (a, b)]
+        one_sided = any(d.first == d.last or d.begin == d.end for d in (a, b))
+        return bool(removed[0] & added[1] or removed[1] & added[0]) or (one_sided and b.first - a.last <= 2)
+
+    start = 0
+    for cut in range(1, len(differences) + 1):
+        if not any(linked(a, b) for a in differences[start:cut] for b in differences[cut:]):
+            yield differences[start:cut]
+            start = cut
+
+
+def _change(sentence: Sentence, rewrite: str, words: list[re.Match[str]], difference: _Difference) -> Change | None:
+    first, last, begin, end = difference
+    old, text = sentence.words, sentence.text
+    known = {word.shown.lower() for word in old if not word.locked}
+    for place, word in enumerate(words[begin:end], begin):
+        is_name = word[0] != word[0].lower() and place > 0 and not FIRST_PERSON.match(word[0])
+        if is_name and word[0].lower() not in known:
+            return None
+    if any(word.locked for word in old[first:last]):
+        return None
+
+    # An insertion or a deletion takes in the next word, or else the one before, so that both sides have a word.
+    options = [(0, 0)] if first < last and begin < end else [(0, 1), (1, 0)]
+    for before, after in options:
+        if min(first, begin) < before or last + after > len(old) or end + after > len(words):
+            continue
+        start, stop = old[first - before].start, old[last + after - 1].end
+        new = rewrite[words[begin - before].start() : words[end + after - 1].end()]
+        if before:
+            start, new = old[first - 1].end, new[len(words[begin - 1][0]) :]
+        elif after and (first > 0 or old[last].locked):
+            stop, new = old[last].start, new[: -len(words[end][0])]
+        if not (_PLAIN.fullmatch(text[start:stop].translate(TYPOGRAPHY)) and _PLAIN.fullmatch(new)):
+            continue
+        if ("," in text[start:stop]) != ("," in new) and (before or after):
+            continue
+        if any(span.overlaps(start, stop) for span in sentence.spans) or (start == stop and _crowded(sentence, first)):
+            continue
+        if not before and first < len(old) and (first == 0 or begin == 0) and not FIRST_PERSON.match(new):
+            new = (new[:1].upper() if text[old[first].start].isupper() else new[:1].lower()) + new[1:]
+        return Change(start, stop, sentence.cased(new))
+    return None
+
+
+def _crowded(sentence: Sentence, place: int) -> bool:
+    """Whether a sign or a quote stands before that word, so that it is unclear where an insertion belongs."""
+    words = sentence.words
+    start = words[place - 1].end if place else 0
+    end = words[place].start if place < len(words) else start
+    return start > end or not _PLAIN.fullmatch(sentence.text[start:end])

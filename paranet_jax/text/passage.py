@@ -1,0 +1,79 @@
+"""One input text, cut into the sentences to reword, with the rules that its paraphrases must obey."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from paranet_jax.errors import ParaNetError
+from paranet_jax.text.layout import sentences
+from paranet_jax.text.sentence import Sentence
+from paranet_jax.text.spans import Keep, Protector, Span, blanked
+from paranet_jax.text.tokenizer import Tokenizer
+from paranet_jax.text.wording import any_term, has_words
+
+MAX_CHARACTERS = 20_000
+
+_NEGATION = re.compile(r"\b(?:no|not|never|none|nobody|nothing|nowhere|neither|nor|without|cannot)\b|n['’]t\b", re.I)
+
+
+class Part(NamedTuple):
+    start: int
+    end: int
+    sentence: Sentence | None
+    """`None` if it is over the length limit."""
+
+
+class Passage(NamedTuple):
+    text: str
+    parts: Sequence[Part] = ()
+    warnings: Sequence[str] = ()
+
+    def rebuilt(self, sentences: Sequence[str]) -> str:
+        text = self.text
+        for part, new in reversed(list(zip(self.parts, sentences, strict=True))):
+            text = text[: part.start] + new + text[part.end :]
+        return text
+
+
+class Reader:
+    """`limit` is the most tokens that a sentence may have."""
+
+    def __init__(
+        self, tokenizer: Tokenizer, language: str, limit: int, keep: Keep | Iterable[Keep], avoid: str | Iterable[str]
+    ) -> None:
+        keep = [keep] if isinstance(keep, str | re.Pattern) else list(keep)
+        self.avoid = [avoid] if isinstance(avoid, str) else list(avoid)
+        for word in self.avoid:
+            if not isinstance(word, str) or not word.strip():
+                raise ParaNetError(f"Cannot avoid {word!r}; give a word or a phrase")
+            if word.strip().casefold() in (term.strip().casefold() for term in keep if isinstance(term, str)):
+                raise ParaNetError(f"{word!r} is to be both kept and avoided; choose one")
+        self._tokenizer, self._language, self._limit = tokenizer, language, limit
+        self._protector, self._avoided = Protector(keep, tokenizer), any_term(self.avoid)
+
+    def read(self, text: str) -> Passage:
+        if len(text) > MAX_CHARACTERS:
+            return Passage(text, (), [f"the text is over the limit of {MAX_CHARACTERS:,} characters; split it"])
+        if not has_words(text):
+            return Passage(text, (), ["the line has no words" if text.strip() else "the line is empty"])
+        spans, parts = self._protector.find(text), []
+        for start, end in sentences(text, spans, self._language):
+            inside = [span for span in spans if span.overlaps(start, end)]
+            own = [Span(max(0, span.start - start), min(end, span.end) - start, span.stand_in) for span in inside]
+            sentence = self.sentence(text[start:end], own)
+            parts.append(
+                Part(start, end, sentence if len(self._tokenizer.encode(sentence.shown)) <= self._limit else None)
+            )
+        return Passage(text, parts, [] if parts else ["every word of it is protected"])
+
+    def sentence(self, text: str, spans: Sequence[Span] | None = None) -> Sentence:
+        spans = self._protector.find(text) if spans is None else spans
+        return Sentence(text, spans, self._tokenizer, self._avoided)
+
+    def invariants(self, text: str) -> tuple[list[str], int]:
+        """Equal for a text and any paraphrase of it: the protected spans in order, and the number of negations."""
+        return self._protector.contents(text), len(_NEGATION.findall(text))
+
+    def avoided(self, text: str) -> int:
+        """How often it has a banned word, outside the protected spans."""
+        return len(self._avoided.findall(blanked(text, self._protector.find(text)))) if self.avoid else 0

@@ -1,0 +1,87 @@
+"""A sentence as the user wrote it, and as the models read it."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from paranet_jax.text.spans import TYPOGRAPHY, Span
+from paranet_jax.text.tokenizer import Tokenizer
+from paranet_jax.text.wording import WORD
+
+FIRST_PERSON = re.compile(r"I(?:'\w+)?(?![\w.-])")
+_OPENING = re.compile(r"""[.?!:"“‘]\s*$""")
+
+
+class Word(NamedTuple):
+    shown: str
+    start: int
+    end: int
+    """Its place in the user's text. The words of a stand-in all have the whole span's."""
+    locked: bool
+    """It is part of a span, or looks like a name."""
+
+
+class Sentence:
+    """`shown` has stand-ins for the spans, and ordinary case. `style` is the case of the user's text.
+
+    A name that is to be `avoided` is not locked.
+    """
+
+    def __init__(self, text: str, spans: Sequence[Span], tokenizer: Tokenizer, avoided: re.Pattern[str]) -> None:
+        self.text, self.spans, self._tokenizer = text, spans, tokenizer
+        places = [(character, i, i + 1) for i, character in enumerate(text.translate(TYPOGRAPHY))]
+        for span in reversed(spans):
+            if span.stand_in is not None:
+                # The space keeps the words on both sides of a tag apart.
+                places[span.start : span.end] = [(c, span.start, span.end) for c in span.stand_in or " "]
+        shown = "".join(character for character, _, _ in places)
+        found = [(word[0], places[word.start()][1], places[word.end() - 1][2]) for word in WORD.finditer(shown)]
+        words = [Word(word, start, end, any(span.overlaps(start, end) for span in spans)) for word, start, end in found]
+        self.style = self._style(words)
+        self.words = [word if word.locked else self._read(word, first=not i) for i, word in enumerate(words)]
+        for match in avoided.finditer(text):
+            for index, word in enumerate(words):
+                if Span(*match.span()).overlaps(word.start, word.end):
+                    self.words[index] = self.words[index]._replace(locked=word.locked)
+
+        recased = iter(self.words)
+        shown = WORD.sub(lambda _: next(recased).shown, shown)
+        self.shown = re.sub(r" (?=[.,;:?!](?: |$))", "", " ".join(shown.split()))
+
+    def _style(self, words: Sequence[Word]) -> str:
+        free = [word.shown for word in words if not word.locked]
+        if "".join(free).isupper() and (len(free) > 1 or len("".join(free)) > 4):
+            return "upper"
+        if "".join(free).islower() and self.text[0].islower():
+            return "lower"
+        long = [word for word in free[1:] if len(word) > 3]
+        if len(long) > 1 and all(word[0].isupper() for word in long):
+            return "title" if 2 * sum(self._is_common(word) for word in long) > len(long) else "plain"
+        return "plain"
+
+    def _is_common(self, word: str) -> bool:
+        return self._tokenizer.count(word.lower().partition("'")[0]) == 1
+
+    def _read(self, word: Word, first: bool) -> Word:
+        """Where case does not mark names, the vocabulary does: it spells a name in fewer pieces with a capital."""
+        shown, count = word.shown, self._tokenizer.count
+        if self.style in ("upper", "lower"):
+            stem = shown.lower().partition("'")[0]
+            name = count(stem.capitalize()) == 1 < count(stem) and stem != "i"
+            shown = shown.capitalize() if name or stem == "i" or (first and count(stem.capitalize())) else shown.lower()
+        elif shown.islower() or FIRST_PERSON.match(shown):
+            name = False
+        elif first or self.style == "title" or _OPENING.search(self.text[max(0, word.start - 4) : word.start]):
+            name = any(map(str.isupper, shown[1:])) or not self._is_common(shown)
+            shown = shown.lower() if self.style == "title" and not (name or first) else shown
+        else:
+            name = True
+        return word._replace(shown=shown, locked=name)
+
+    def cased(self, words: str) -> str:
+        """New words in this sentence's style."""
+        if "’" in self.text:
+            words = words.replace("'", "’")
+        if self.style == "title":
+            return WORD.sub(lambda word: word[0][0].upper() + word[0][1:] if len(word[0]) > 3 else word[0], words)
+        return words.upper() if self.style == "upper" else words.lower() if self.style == "lower" else words

@@ -1,0 +1,119 @@
+"""Finding the stretches of a text that a paraphrase must not change."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from itertools import cycle
+from typing import NamedTuple
+
+from paranet_jax.errors import ParaNetError
+from paranet_jax.text.tokenizer import Tokenizer
+from paranet_jax.text.wording import any_term
+
+Keep = str | re.Pattern[str]
+
+_TAG = r"</?[A-Za-z][\w:.-]{0,40}(?:\s[^<>]{0,500})?/?>|<!--.{0,500}?-->"
+_FEW_WORDS = r"[^<>\s]{1,60}(?: [^<>\s]{1,60}){0,2}"
+_URL_PART = r"""(?:[^\s<>"“”()]|\([^\s()]{0,200}\))"""
+_URL_END = r"(?<![.,;:!?'’\]])"
+
+# Markup, which the models never see. Lengths are bounded so that no text takes quadratic time.
+_MARKUP = re.compile(
+    "|".join(
+        [
+            r"(?P<block>(?s:```.{0,20000}?```))",
+            r"(?P<code>``[^\n]{1,500}?``|`[^`\n]{1,500}`|<code>.{0,500}?</code>)",
+            r"!?\[(?P<slot>[^\[\]\n]{0,200})\](?:\((?:[^()\n]|\([^()\n]{0,200}\)){0,2000}\)|\{[^{}\n]{0,500}\})",
+            r"\[\w{1,40} ?: (?P<labelled>[^\[\]\n]{1,200})\]",
+            rf"(?P<url>\b(?:[a-zA-Z][a-zA-Z+]{{1,15}}://|www\.|mailto:){_URL_PART}+{_URL_END})",
+            r"(?P<email>(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+)",
+            rf"<(?P<tag_name>[A-Za-z][\w:.-]{{0,40}})(?:\s[^<>]{{0,500}})?>(?P<tagged>{_FEW_WORDS})</(?P=tag_name)>",
+            r"(?P<capital_slot><[A-Z][A-Z_\d]{1,40}>|\[[A-Z][A-Z_\d]{1,40}\])",
+            rf"(?P<tag>{_TAG}|&(?:[a-zA-Z]{{2,10}}|#x?[\da-fA-F]{{1,6}});|\{{%[^\n]{{0,200}}?%\}}|\\[nrt])",
+            r"(?<![\w*])(?P<stars>\*{1,3})(?P<stressed>[^*\s][^*\n]{0,100}?)(?P=stars)(?![\w*])",
+            r"(?P<count>(?<!\d)%(?:\(\w{1,40}\)|\d{1,2}\$)?[-+#0]?\d{0,3}(?:\.\d{1,2})?l{0,2}[difu](?!\w))",
+            r"(?P<placeholder>[$#%]?\{(?:[^{}\n]|\{[^{}\n]{0,200}\}){0,300}\}|%[A-Za-z_]\w{1,40}%|\$[A-Za-z_]\w*"
+            r"|(?<!\d)%(?:\(\w{1,40}\)|\d{1,2}\$)?-?\d{0,3}[sr@](?!\w)|(?<![\w&])[@#][A-Za-z_]\w*)",
+            rf"(?P<path>(?<![\w/.~])(?:~|\.{{1,2}})?/[\w.]{_URL_PART}*{_URL_END}|\b[A-Za-z]:\\{_URL_PART}*{_URL_END}"
+            r"|(?<![\w-])--?[a-z][\w-]*|\b(?=\w{0,60}_)\w+(?:\.\w+)*(?:\(\))?|\b\w{1,60}\(\))",
+            rf"(?P<site>(?<![\w./-])(?:[\w-]{{2,60}}[./]){{0,8}}[\w-]{{2,60}}\.[a-z]{{2,7}}\b(?:/{_URL_PART}*{_URL_END})?)",
+        ]
+    )
+)
+_NUMBER = re.compile(
+    r"(?<!\w)[-+−±~#]?(?:[$£€¥₹] ?)?\.?[^\W\d]{0,20}\d\w*(?:[.,:/–-]\d\w*)*(?: ?(?:[%€°]|[ap]\.m\.|[ap]m\b))?"
+    r"|\b(?:zero|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|(?:thir|four|fif|six|seven|eigh|nine)teen"
+    r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty(?:-one)?|hundred|thousand|(?:m|b|tr)illion)\b",
+    re.IGNORECASE,
+)
+_STREET = re.compile(
+    r"\b\d{1,6}[A-Za-z]? (?:[A-Z\d][\w'’.-]{0,30} ){1,4}"
+    r"(?:Street|St|Road|Rd|Avenue|Ave|Lane|Ln|Drive|Dr|Boulevard|Blvd|Way|Court|Place|Square|Terrace)\b"
+)
+_WORD_OR_SIGN = re.compile(r"[\w\u0300-\u036f]+|\S")
+
+_STAND_INS = {"url": "example.com", "site": "example.com", "email": "info@example.com", "count": "12"}
+_NAMES = ("Alex", "Maria", "Oscar", "Laura", "Victor", "Sofia", "Hugo", "Clara")
+TYPOGRAPHY = str.maketrans("“”„‘’\u00a0\u202f", '"""\'\'  ')
+"""Signs that the models read in their plain form. One character stands for one."""
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+    stand_in: str | None = None
+    """What the models read in its place. `None` if they read the span itself."""
+
+    def overlaps(self, start: int, end: int) -> bool:
+        return self.start < end and start < self.end
+
+
+class Protector:
+    """Finds markup, numbers, street addresses, what `tokenizer` cannot spell, and what the user wants kept."""
+
+    def __init__(self, keep: Iterable[Keep], tokenizer: Tokenizer) -> None:
+        keep = list(keep)
+        for item in keep:
+            if not (isinstance(item, re.Pattern) or (isinstance(item, str) and item.strip())):
+                raise ParaNetError(f"Cannot keep {item!r}; give text that is not blank, or a compiled pattern")
+        terms = any_term(item for item in keep if isinstance(item, str))
+        self._patterns = [_NUMBER, _STREET, terms, *(item for item in keep if isinstance(item, re.Pattern))]
+        self._survives = tokenizer.count
+
+    def find(self, text: str) -> list[Span]:
+        """In order of their starts. Those with a stand-in never overlap each other."""
+        spans = list(self._markup(text))
+        rest = blanked(text, spans)
+        spans += [
+            Span(*word.span(), self._readable(word[0]))
+            for word in _WORD_OR_SIGN.finditer(rest)
+            if not self._survives(word[0].translate(TYPOGRAPHY))
+        ]
+        spans += [Span(*match.span()) for pattern in self._patterns for match in pattern.finditer(text) if match[0]]
+        return sorted(spans, key=lambda span: (span.start, -span.end))
+
+    def contents(self, text: str) -> list[str]:
+        """The guarantee is that a paraphrase has the same list as its source."""
+        return [text[span.start : span.end] for span in self.find(text)]
+
+    def _markup(self, text: str) -> Iterator[Span]:
+        names = cycle([name for name in _NAMES if name not in text] or _NAMES)
+        for match in _MARKUP.finditer(text):
+            kind = match.lastgroup or ""
+            if kind in ("slot", "labelled", "tagged", "stressed"):
+                stand_in = self._readable(match[kind])
+            else:
+                stand_in = "" if kind in ("tag", "block") else _STAND_INS.get(kind) or next(names)
+            yield Span(*match.span(), stand_in)
+
+    def _readable(self, text: str) -> str:
+        """With no accents, and without the characters that are still unknown."""
+        return "".join(c for c in unicodedata.normalize("NFKD", text) if c == " " or self._survives(c))
+
+
+def blanked(text: str, spans: Iterable[Span]) -> str:
+    """The text with spaces in place of the spans."""
+    characters = list(text)
+    for span in spans:
+        characters[span.start : span.end] = " " * (span.end - span.start)
+    return "".join(characters)
