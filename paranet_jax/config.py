@@ -37,6 +37,25 @@ class Route:
 
 
 @dataclass(frozen=True)
+class Candidates:
+    """The searches whose back-translations are pooled."""
+
+    lone_pivots: int = 1
+    """So many of each language's pivots get a beam search of their own."""
+    mixture: bool = False
+    """A beam search over the mixture of all pivots."""
+    samples: int = 4
+    """Drawn from the mixture."""
+
+    def __post_init__(self) -> None:
+        counts = (self.lone_pivots, self.samples)
+        if not all(0 <= count <= MAX_BEAM for count in counts) or not (any(counts) or self.mixture):
+            raise ParaNetError(
+                f"candidates.lone_pivots and .samples must be from 0 to {MAX_BEAM}, and one search must be on"
+            )
+
+
+@dataclass(frozen=True)
 class Config:
     """The defaults are the default preset. docs/configuration.md describes each key."""
 
@@ -49,6 +68,8 @@ class Config:
     pivot_mass: float = 1.0
     beam: int = 4
     length_penalty: float = 1.0
+    candidates: Candidates = Candidates()
+    fluency_prompt: str = "Write a sentence."
     dtype: str = "auto"
     batch_tokens: int = 0
     job: Job = field(default_factory=Job)
@@ -75,7 +96,11 @@ def language_codes(languages: str | Iterable[str]) -> list[str]:
     return codes
 
 
-PRESETS = {"default": Config()}
+PRESETS = {
+    "fast": Config(languages="fr,ro", pivots=1, candidates=Candidates(samples=0)),
+    "default": Config(),
+    "thorough": Config(candidates=Candidates(mixture=True, samples=12)),
+}
 
 
 def get_config(preset: str = "default") -> "ConfigDict":

@@ -13,10 +13,14 @@ from jaxtyping import Float
 
 from paranet_jax.config import Config, language_codes, resolve, updated
 from paranet_jax.errors import ParaNetError, require_count
-from paranet_jax.job import MAX_BEAM, Sampling
-from paranet_jax.pivoting.paraphrases import Paraphrases, select
+from paranet_jax.job import DIVERSITY, MAX_BEAM, MIN_SCORE, Sampling, check_choices
+from paranet_jax.pivoting.paraphrases import Paraphrases, as_found, assemble
+from paranet_jax.pivoting.rewording import Rewording
+from paranet_jax.pivoting.rewrites import paraphrase_cap
 from paranet_jax.pivoting.routes import MAX_SOURCE_TOKENS, Routes
 from paranet_jax.search.forced import mix_sentences, mix_tokens
+from paranet_jax.text.passage import Passage, Reader
+from paranet_jax.text.spans import Keep
 from paranet_jax.translation import pool
 from paranet_jax.translation.buckets import MAX_TOKENS, chunks
 from paranet_jax.translation.engine import line_seed
@@ -24,6 +28,8 @@ from paranet_jax.translation.sources import Source, encode_all, read_source
 from paranet_jax.translation.windows import in_windows, paired, progress_bar
 
 _MIXES = {"token": mix_tokens, "sentence": mix_sentences}
+_ROWS_PER_SENTENCE = 128
+"""About what a sentence's searches and edits add up to. It sets how many are worked on at a time."""
 
 
 class ParaNet:
@@ -75,22 +81,32 @@ class ParaNet:
         texts: Iterable[str],
         n: int = 3,
         *,
+        diversity: float = DIVERSITY,
+        min_score: float = MIN_SCORE,
+        keep: Keep | Iterable[Keep] = (),
+        avoid: str | Iterable[str] = (),
         raw: bool = False,
         sampling: Sampling | None = None,
         progress: bool = True,
     ) -> list[Paraphrases]:
-        """Up to `n` paraphrases of each text, best first.
+        """Up to `n` paraphrases of each text, best first, none of them scored below `min_score`.
 
-        Copies of the text and repeats are left out, unless `raw` asks for the mixture's own n-best
-        list. A text that has no words or is over the length limit gets an empty list with a warning.
+        `diversity` runs from 0, the safest rewording, to 1, the most. Numbers, markup and `keep` (texts or
+        compiled patterns) come back unchanged, and no paraphrase has a word of `avoid`. `raw` gives the
+        mixture's own n-best list instead, with none of this. A result's `warnings` say why it is short.
         """
-        return list(self.iter_paraphrase(texts, n, raw=raw, sampling=sampling, progress=progress))
+        choices: dict[str, Any] = {"diversity": diversity, "min_score": min_score, "keep": keep, "avoid": avoid}
+        return list(self.iter_paraphrase(texts, n, **choices, raw=raw, sampling=sampling, progress=progress))
 
     def iter_paraphrase(
         self,
         texts: Iterable[str],
         n: int = 3,
         *,
+        diversity: float = DIVERSITY,
+        min_score: float = MIN_SCORE,
+        keep: Keep | Iterable[Keep] = (),
+        avoid: str | Iterable[str] = (),
         raw: bool = False,
         sampling: Sampling | None = None,
         progress: bool = True,
@@ -98,9 +114,29 @@ class ParaNet:
         """`paraphrase` for inputs of any size: texts are read, and results given, a window at a time."""
         require_count("n", n, MAX_BEAM)
         config, routes = self._config, self._routes
-        engine, hardware = routes.inbound[0], routes.inbound_hardware
-        # One more than is asked for, because the source itself is often among the hypotheses.
-        width = max(config.beam, n if raw else n + 1)
+        reader = Reader(routes.inbound[0].tokenizer, config.language, MAX_SOURCE_TOKENS, keep, avoid)
+        check_choices(diversity, min_score, raw, bool(reader.keep or reader.avoid))
+        if raw:
+            return self._iter_raw(texts, n, sampling, progress)
+        rewording = Rewording(config, routes, reader, n, diversity, min_score, sampling)
+        size = routes.inbound_hardware.window(_ROWS_PER_SENTENCE)
+
+        def work(passages: list[Passage]) -> Iterator[tuple[int, Paraphrases]]:
+            sentences = dict.fromkeys(part.sentence for own in passages for part in own.parts if part.sentence)
+            pivots, choices = {}, {}
+            for some in chunks(list(sentences), size):
+                found = routes.find_pivots([sentence.shown for sentence in some])
+                pivots |= {sentence: found[sentence.shown] for sentence in some}
+                choices |= rewording.choices({sentence: pivots[sentence] for sentence in some})
+            return enumerate(assemble(reader, passage, pivots, choices, n) for passage in passages)
+
+        return in_windows(texts, size, reader.read, work, progress)
+
+    def _iter_raw(
+        self, texts: Iterable[str], n: int, sampling: Sampling | None, progress: bool
+    ) -> Iterator[Paraphrases]:
+        config, routes = self._config, self._routes
+        engine, width = routes.inbound[0], max(config.beam, n)
         rules = engine.rules(width, config.length_penalty, sampling, allow_unknown=False)
 
         def work(sources: list[Source]) -> Iterator[tuple[int, Paraphrases]]:
@@ -110,21 +146,15 @@ class ParaNet:
                 if not tokens:
                     yield index, Paraphrases(text, warnings)
                 elif not pivots[text]:
-                    yield (
-                        index,
-                        Paraphrases(text, [*warnings, "no translation of it ended within the length cap"]),
-                    )
+                    yield index, Paraphrases(text, [*warnings, "no translation of it ended within the length cap"])
                 else:
-                    cap = min(MAX_TOKENS, 2 * len(tokens) + 8)
-                    requests[index] = pool.Request(routes.inbound_sources(pivots[text]), cap, line_seed(text, sampling))
-            for index, hypotheses in pool.search([own.model for own in routes.inbound], hardware, rules, requests):
-                source = sources[index]
-                if sampling and not raw:
-                    hypotheses = sorted(hypotheses, key=lambda one: -one.log_prob / len(one.tokens))
-                yield index, select(engine, source, pivots[source.text], hypotheses, n, raw)
+                    inputs = routes.inbound_sources(pivots[text])
+                    requests[index] = pool.Request(inputs, paraphrase_cap(tokens), line_seed(text, sampling))
+            for index, hypotheses in routes.search_back(rules, requests):
+                yield index, as_found(engine, sources[index], pivots[sources[index].text], hypotheses[:n])
 
         prepare = partial(read_source, routes.outbound[0].tokenizer, "", MAX_SOURCE_TOKENS)
-        return in_windows(texts, hardware.window(width * routes.pivot_count), prepare, work, progress)
+        return in_windows(texts, routes.inbound_hardware.window(width * routes.pivot_count), prepare, work, progress)
 
     def log_prob(
         self, sources: Iterable[str], targets: Iterable[str], *, mix: str = "token", progress: bool = True

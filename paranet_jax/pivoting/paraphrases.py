@@ -1,11 +1,15 @@
-"""From the mixture's hypotheses to what the user gets."""
+"""What the user gets for one text."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from paranet_jax.pivoting.pivots import Pivot
-from paranet_jax.text.wording import has_words, wording
+from paranet_jax.pivoting.routes import MAX_SOURCE_TOKENS
+from paranet_jax.pivoting.selection import Choice
+from paranet_jax.text.passage import Passage, Reader
+from paranet_jax.text.sentence import Sentence
+from paranet_jax.text.wording import wording
 from paranet_jax.translation.engine import Engine
 from paranet_jax.translation.pool import Hypothesis
 from paranet_jax.translation.results import Results
@@ -16,37 +20,56 @@ from paranet_jax.translation.sources import Source
 class Paraphrase:
     text: str
     score: float
-    """From 0 to 1, higher is better: the geometric mean of its tokens' probabilities under the mixture."""
-    log_prob: float
-    """log P(paraphrase | source) by Eq. 7."""
+    """From 0 to 1: the estimated probability that it keeps the meaning. With several sentences, the lowest.
+
+    For a `raw` output, the geometric mean of its tokens' probabilities under the mixture.
+    """
 
 
 class Paraphrases(Results[Paraphrase]):
-    """The paraphrases of one input, with the `pivots` that they were made from."""
+    """The paraphrases of one input, with the `pivots` that they were made from, sentence by sentence."""
 
     def __init__(self, source: str, warnings: Iterable[str] = (), pivots: Iterable[Pivot] = ()) -> None:
         super().__init__(source, (), warnings)
         self.pivots = list(pivots)
 
 
-def select(
-    engine: Engine, source: Source, pivots: list[Pivot], hypotheses: Sequence[Hypothesis], n: int, raw: bool
+def assemble(
+    reader: Reader,
+    passage: Passage,
+    pivots: Mapping[Sentence, Sequence[Pivot]],
+    choices: Mapping[Sentence, Sequence[Choice]],
+    n: int,
 ) -> Paraphrases:
-    """Unless `raw`, leave out copies of the source, repeats, and anything cut short."""
-    chosen = Paraphrases(source.text, source.warnings, pivots)
-    tokenizer = engine.tokenizer
-    # The second is the source as the model saw it, without the characters that it lacks.
-    seen = {wording(source.text), wording(tokenizer.decode(tokenizer.encode(source.text)))}
+    """The k-th paraphrase has each sentence's k-th. A sentence that has none stays as it is."""
+    text, sentences = passage.text, [part.sentence for part in passage.parts]
+    results = Paraphrases(text, passage.warnings, [pivot for one in sentences if one for pivot in pivots[one]])
+    options = [choices[one] if one else [] for one in sentences]
+    seen, kept = {wording(text)}, reader.protected(text) if any(options) else []
+    for rank in range(max(map(len, options), default=0)):
+        chosen = [own[rank % len(own)] if own else None for own in options]
+        new = passage.rebuilt([one and one.text for one in chosen])
+        # The guarantee, checked on the whole text: a span or a banned phrase may reach across sentences.
+        if wording(new) not in seen and reader.protected(new) == kept and not reader.avoided(new):
+            seen.add(wording(new))
+            results.append(Paraphrase(new, min(one.score for one in chosen if one)))
+
+    for number, (sentence, own) in enumerate(zip(sentences, options, strict=True), 1):
+        name = f"sentence {number}" if len(sentences) > 1 else "the line"
+        if sentence is None:
+            results.warnings.append(f"{name} is over the limit of {MAX_SOURCE_TOKENS} tokens; split it")
+        if results and not own:
+            results.warnings.append(f"{name} is left as it is")
+    if any(sentences) and len(results) < n:
+        results.warnings.append(f"found {len(results)} of {n} paraphrases")
+    return results
+
+
+def as_found(engine: Engine, source: Source, pivots: list[Pivot], hypotheses: Sequence[Hypothesis]) -> Paraphrases:
+    results = Paraphrases(source.text, source.warnings, pivots)
     for hypothesis in hypotheses:
         output = engine.read(hypothesis)
-        if len(chosen) == n:
-            break
-        if not raw and (output.truncated or wording(output.text) in seen or not has_words(output.text)):
-            continue
-        seen.add(wording(output.text))
-        chosen.append(Paraphrase(output.text, math.exp(output.log_prob / len(hypothesis.tokens)), output.log_prob))
+        results.append(Paraphrase(output.text, math.exp(output.log_prob / len(hypothesis.tokens))))
         if output.truncated:
-            chosen.warnings.append(f"paraphrase {len(chosen)} was cut at the length cap")
-    if len(chosen) < n:
-        chosen.warnings.append(f"found {len(chosen)} of {n} paraphrases; a wider beam may find more")
-    return chosen
+            results.warnings.append(f"paraphrase {len(results)} was cut at the length cap")
+    return results

@@ -1,7 +1,7 @@
 """The translators of a `ParaNet`: out to each pivot language, and back."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -13,11 +13,13 @@ from paranet_jax.checkpoints.files import ModelFiles
 from paranet_jax.config import Config, Direction
 from paranet_jax.errors import ParaNetError
 from paranet_jax.pivoting.pivots import Pivot, weigh
+from paranet_jax.search.loop import Rules
 from paranet_jax.text.prompts import fill_prompt
 from paranet_jax.translation import pool, scoring
 from paranet_jax.translation.buckets import MAX_TOKENS, Tokens
 from paranet_jax.translation.engine import Engine, length_cap
 from paranet_jax.translation.results import Translation
+from paranet_jax.translation.translator import Translator
 
 MAX_SOURCE_TOKENS = 256
 """Pivots are longer than their source, and must fit the inbound model."""
@@ -100,6 +102,32 @@ class Routes:
             leg = self._back[pivot.language]
             weights[leg.engine][leg.encode(pivot.text)] += pivot.weight
         return tuple(tuple(own.items()) for own in weights.values())
+
+    def search_back(
+        self, rules: Rules, requests: Mapping[pool.Key, pool.Request]
+    ) -> Iterator[tuple[pool.Key, list[pool.Hypothesis]]]:
+        return pool.search([own.model for own in self.inbound], self.inbound_hardware, rules, requests)
+
+    def round_trip(self, texts: Sequence[str], language: str) -> list[str]:
+        """The baseline: the best translation of the best translation. Empty where a text is too long."""
+        own = self._config.language
+        for leg, codes in ((self._out[language], (own, language)), (self._back[language], (language, own))):
+            results = Translator(leg.engine, *codes, leg.prompt).translate(texts)
+            texts = [found[0].text if found else "" for found in results]
+        return list(texts)
+
+    def outbound_log_probs(self, pairs: Collection[tuple[str, Pivot]]) -> dict[tuple[str, Pivot], scoring.Row]:
+        """For each (text, pivot): the log-probability of each of the pivot's tokens, as a translation of the text."""
+        rows = {}
+        for engine in self.outbound:
+            encoded = {
+                (text, pivot): (leg.encode(text), engine.tokenizer.encode(pivot.text))
+                for text, pivot in pairs
+                if (leg := self._out[pivot.language]).engine is engine
+            }
+            table = scoring.token_log_probs(engine.model, engine.hardware, engine.tokenizer.start, encoded.values())
+            rows |= {pair: table[tokens] for pair, tokens in encoded.items()}
+        return rows
 
     def token_tables(
         self, pivots: Mapping[str, Sequence[Pivot]], pairs: Sequence[tuple[str, Tokens]]

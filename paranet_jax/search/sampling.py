@@ -8,6 +8,8 @@ from jaxtyping import Array, Float, Int
 
 from paranet_jax.search.hypotheses import Finished, Hypotheses
 
+_BLOCK = 128
+
 
 @dataclass(frozen=True)
 class Sampler:
@@ -26,7 +28,7 @@ class Sampler:
         if self.top_p < 1:
             logits = nucleus(logits, self.top_p)
         key = jax.random.fold_in(jax.random.key(hypotheses.seed), hypotheses.length)
-        tokens = jax.random.categorical(key, logits[parents])
+        tokens = draw(key, logits[parents])
 
         length = hypotheses.length + 1
         sequences = hypotheses.continued(parents, tokens)
@@ -43,6 +45,15 @@ class Sampler:
             tokens=sequences, log_prob=log_prob, finished=finished, length=length, running=running
         )
         return extended, parents
+
+
+def draw(key: Array, logits: Float[Array, "row vocab"]) -> Int[Array, "row"]:
+    """A block of tokens, then a token in it. That takes far fewer random numbers than one for each token."""
+    padded = jnp.pad(logits, ((0, 0), (0, -logits.shape[1] % _BLOCK)), constant_values=-jnp.inf)
+    blocks = padded.reshape(len(logits), -1, _BLOCK)
+    first, second = jax.random.split(key)
+    block = jax.random.categorical(first, jax.nn.logsumexp(blocks, axis=-1))
+    return block * _BLOCK + jax.random.categorical(second, blocks[jnp.arange(len(logits)), block])
 
 
 def nucleus(logits: Float[Array, "row vocab"], top_p: float) -> Float[Array, "row vocab"]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from paranet_jax.errors import ParaNetError
+from paranet_jax.text.grammar import is_sound
 from paranet_jax.text.layout import sentences
 from paranet_jax.text.sentence import Sentence
 from paranet_jax.text.spans import Keep, Protector, Span, blanked
@@ -12,8 +13,6 @@ from paranet_jax.text.tokenizer import Tokenizer
 from paranet_jax.text.wording import any_term, has_words
 
 MAX_CHARACTERS = 20_000
-
-_NEGATION = re.compile(r"\b(?:no|not|never|none|nobody|nothing|nowhere|neither|nor|without|cannot)\b|n['’]t\b", re.I)
 
 
 class Part(NamedTuple):
@@ -28,10 +27,11 @@ class Passage(NamedTuple):
     parts: Sequence[Part] = ()
     warnings: Sequence[str] = ()
 
-    def rebuilt(self, sentences: Sequence[str]) -> str:
+    def rebuilt(self, sentences: Sequence[str | None]) -> str:
+        """With these in place of its sentences. `None` leaves one as it is."""
         text = self.text
         for part, new in reversed(list(zip(self.parts, sentences, strict=True))):
-            text = text[: part.start] + new + text[part.end :]
+            text = text if new is None else text[: part.start] + new + text[part.end :]
         return text
 
 
@@ -41,7 +41,7 @@ class Reader:
     def __init__(
         self, tokenizer: Tokenizer, language: str, limit: int, keep: Keep | Iterable[Keep], avoid: str | Iterable[str]
     ) -> None:
-        keep = [keep] if isinstance(keep, str | re.Pattern) else list(keep)
+        self.keep = keep = [keep] if isinstance(keep, str | re.Pattern) else list(keep)
         self.avoid = [avoid] if isinstance(avoid, str) else list(avoid)
         for word in self.avoid:
             if not isinstance(word, str) or not word.strip():
@@ -70,9 +70,12 @@ class Reader:
         spans = self._protector.find(text) if spans is None else spans
         return Sentence(text, spans, self._tokenizer, self._avoided)
 
-    def invariants(self, text: str) -> tuple[list[str], int]:
-        """Equal for a text and any paraphrase of it: the protected spans in order, and the number of negations."""
-        return self._protector.contents(text), len(_NEGATION.findall(text))
+    def protected(self, text: str) -> list[str]:
+        """The guarantee is that a paraphrase has the same list as its source."""
+        return [text[span.start : span.end] for span in self._protector.find(text)]
+
+    def may_become(self, source: str, text: str) -> bool:
+        return is_sound(source, text) and self.protected(text) == self.protected(source)
 
     def avoided(self, text: str) -> int:
         """How often it has a banned word, outside the protected spans."""

@@ -48,6 +48,12 @@ class Sentence:
         shown = WORD.sub(lambda _: next(recased).shown, shown)
         self.shown = re.sub(r" (?=[.,;:?!](?: |$))", "", " ".join(shown.split()))
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sentence) and (self.text, self.spans) == (other.text, other.spans)
+
+    def __hash__(self) -> int:
+        return hash(self.text)
+
     def _style(self, words: Sequence[Word]) -> str:
         free = [word.shown for word in words if not word.locked]
         if "".join(free).isupper() and (len(free) > 1 or len("".join(free)) > 4):

@@ -92,10 +92,6 @@ class Protector:
         spans += [Span(*match.span()) for pattern in self._patterns for match in pattern.finditer(text) if match[0]]
         return sorted(spans, key=lambda span: (span.start, -span.end))
 
-    def contents(self, text: str) -> list[str]:
-        """The guarantee is that a paraphrase has the same list as its source."""
-        return [text[span.start : span.end] for span in self.find(text)]
-
     def _markup(self, text: str) -> Iterator[Span]:
         names = cycle([name for name in _NAMES if name not in text] or _NAMES)
         for match in _MARKUP.finditer(text):

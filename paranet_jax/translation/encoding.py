@@ -17,7 +17,10 @@ States = Float[np.ndarray, "token width"]
 _BUDGET_SHARE = 32
 
 
-def encoder_states(model: PlacedModel, hardware: Hardware, sources: Iterable[Tokens]) -> dict[Tokens, States]:
+def encoder_states(
+    model: PlacedModel, hardware: Hardware, sources: Iterable[Tokens]
+) -> Iterator[tuple[Tokens, States]]:
+    """Those of each distinct source, in any order."""
     by_length: dict[int, list[Tokens]] = defaultdict(list)
     for source in sorted(set(sources)):
         by_length[bucket(len(source), COARSE)].append(source)
@@ -33,4 +36,4 @@ def encoder_states(model: PlacedModel, hardware: Hardware, sources: Iterable[Tok
             states = np.asarray(compiled(programs.states, hardware.mesh)([model], *padded), np.float32)
             yield from ((source, own[: len(source)]) for source, own in zip(batch, states, strict=False))
 
-    return dict(side_by_side([encode() for _ in range(hardware.streams)]))
+    return side_by_side([encode() for _ in range(hardware.streams)])

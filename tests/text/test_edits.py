@@ -39,7 +39,7 @@ def test_no_rewrite_breaks_a_span_or_a_quote(reader):
         edits = edits_between(sentence, " ".join(filter(None, rewrite)))
         result = applied(source, edits)
         edited += bool(edits)
-        assert reader.invariants(result) == reader.invariants(source), (source, result)
+        assert reader.protected(result) == reader.protected(source), (source, result)
         assert [result.count(sign) for sign in '"()'] == [source.count(sign) for sign in '"()']
         assert "  " not in result
     assert edited > 500

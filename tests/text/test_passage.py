@@ -30,7 +30,7 @@ from paranet_jax.text.passage import Reader
     ],
 )  # fmt: skip
 def test_protected_spans(reader, text, spans):
-    found = reader.invariants(text)[0]
+    found = reader.protected(text)
     assert [span for span in dict.fromkeys(found) if span in spans] == spans
     assert all(any(span in whole for whole in spans) for span in found)
 
@@ -69,7 +69,7 @@ def test_sentences_leave_the_layout_alone(reader, text, sentences):
 
 def test_kept_terms_match_whole_words_in_any_case(tokenizer):
     reader = Reader(tokenizer, "en", 256, ["green apple", "cat", re.compile(r"[a-z]+ing")], ())
-    assert reader.invariants("Green  Apple is hiring a cat, not cattle.") == (["Green  Apple", "hiring", "cat"], 1)
+    assert reader.protected("Green  Apple is hiring a cat, not cattle.") == ["Green  Apple", "hiring", "cat"]
 
 
 def test_limits_are_named(reader):

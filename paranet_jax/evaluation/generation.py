@@ -1,0 +1,88 @@
+"""How good a system's paraphrases are, by reference paraphrases and by a judge."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from paranet_jax.errors import ParaNetError
+from paranet_jax.evaluation.intervals import Estimate, estimate
+from paranet_jax.files.dialects import find_dialect
+from paranet_jax.files.source import Source
+from paranet_jax.files.splitting import split
+from paranet_jax.text.bleu import REWORDED, bleu, overlap
+
+ALPHA = 0.8
+TRUSTED_SCORE = 0.8
+ROUND_TRIP = "round trip"
+
+Faithful = Callable[[Sequence[tuple[str, str]]], list[bool]]
+
+
+class Example(NamedTuple):
+    source: str
+    references: list[str]
+
+
+class Output(NamedTuple):
+    text: str
+    score: float | None = None
+
+
+def read_examples(name: str, count: int | None) -> list[Example]:
+    """`source⇥reference⇥…` lines. With `count`, that many evenly spaced ones."""
+    source, examples = Source(name), []
+    for row in split(source.lines() if source.regular else source.preview(), **find_dialect(source, "tsv", False)):
+        references = [cell for cell in row.cells[1:] if cell.strip()]
+        if not references or not row.cells[0].strip():
+            raise source.fault(row.line, "is not a source and its references; put a tab between them")
+        examples.append(Example(row.cells[0], references))
+    if not source.preview_is_whole:
+        raise ParaNetError(f"{source.name} is a long pipe; save it as a file")
+    if not examples:
+        raise ParaNetError(f"{source.name} is empty; give lines of a source, a tab and a reference")
+    count = min(count or len(examples), len(examples))
+    return [examples[i * len(examples) // count] for i in range(count)]
+
+
+def measure(
+    examples: Sequence[Example], outputs: Sequence[Sequence[Output]], faithful: Faithful | None
+) -> list[dict[str, Any]]:
+    """Each sentence's figures. No output is not usable, and has a BLEU of 0."""
+
+    def trusted(own: Sequence[Output]) -> list[Output]:
+        return [one for one in own if one.score is not None and one.score >= TRUSTED_SCORE]
+
+    both = list(zip(examples, outputs, strict=True))
+    pairs = [(example.source, one.text) for example, own in both for one in (*own[:1], *trusted(own))]
+    verdicts = dict(zip(pairs, faithful(pairs), strict=True)) if faithful else {}
+    rows = []
+    for (source, references), own in both:
+        text = own[0].text if own else ""
+        row: dict[str, Any] = {"source": source, "output": text, "score": own[0].score if own else None}
+        row |= {"bleu": bleu(text, references), "self_bleu": bleu(text, [source]), "trusted": len(trusted(own))}
+        row["ibleu"] = ALPHA * row["bleu"] - (1 - ALPHA) * row["self_bleu"]
+        row["reworded"] = bool(own) and overlap(text, source) < REWORDED
+        if faithful:
+            row["faithful"] = bool(own) and verdicts[source, text]
+            row["usable"] = row["faithful"] and row["reworded"]
+            row["trusted_faithful"] = sum(verdicts[source, one.text] for one in trusted(own))
+        rows.append(row)
+    return rows
+
+
+def summarise(systems: Mapping[str, Sequence[Mapping[str, Any]]]) -> dict[str, dict[str, Estimate | None]]:
+    """Gains are paired, against the round trip that is best on that measure."""
+    summary = {}
+    for name, rows in systems.items():
+        measures = [key for key in ("usable", "faithful", "reworded", "ibleu", "self_bleu") if key in rows[0]]
+        own = {key: estimate([row[key] for row in rows]) for key in measures}
+        trips = [other for title, other in systems.items() if title.startswith(ROUND_TRIP)]
+        if any(row["score"] is not None for row in rows):
+            for key in [key for key in ("usable", "ibleu") if key in measures and trips]:
+                best = max(trips, key=lambda other: sum(row[key] for row in other))
+                own[f"{key}_gain"] = estimate([float(a[key]) - b[key] for a, b in zip(rows, best, strict=True)])
+            own["has_trusted"] = estimate([row["trusted"] > 0 for row in rows])
+            if "faithful" in measures:
+                counts = [row["trusted"] for row in rows]
+                own["trusted_faithful"] = estimate([row["trusted_faithful"] for row in rows], counts)
+        summary[name] = own
+    return summary
