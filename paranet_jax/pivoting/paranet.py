@@ -15,11 +15,14 @@ from paranet_jax.config import Config, language_codes, resolve, updated
 from paranet_jax.errors import ParaNetError, require_count
 from paranet_jax.job import DIVERSITY, MAX_BEAM, MIN_SCORE, Sampling, check_choices
 from paranet_jax.pivoting.paraphrases import Paraphrases, as_found, assemble
+from paranet_jax.pivoting.pivots import Pivot
 from paranet_jax.pivoting.rewording import Rewording
 from paranet_jax.pivoting.rewrites import paraphrase_cap
 from paranet_jax.pivoting.routes import MAX_SOURCE_TOKENS, Routes
+from paranet_jax.pivoting.selection import Choice
 from paranet_jax.search.forced import mix_sentences, mix_tokens
 from paranet_jax.text.passage import Passage, Reader
+from paranet_jax.text.sentence import Sentence
 from paranet_jax.text.spans import Keep
 from paranet_jax.translation import pool
 from paranet_jax.translation.buckets import MAX_TOKENS, chunks
@@ -123,7 +126,8 @@ class ParaNet:
 
         def work(passages: list[Passage]) -> Iterator[tuple[int, Paraphrases]]:
             sentences = dict.fromkeys(part.sentence for own in passages for part in own.parts if part.sentence)
-            pivots, choices = {}, {}
+            pivots: dict[Sentence, list[Pivot]] = {}
+            choices: dict[Sentence, list[Choice]] = {}
             for some in chunks(list(sentences), size):
                 found = routes.find_pivots([sentence.shown for sentence in some])
                 pivots |= {sentence: found[sentence.shown] for sentence in some}

@@ -14,6 +14,9 @@ from paranet_jax.text.edits import Edit, applied, edits_between
 from paranet_jax.text.passage import Reader
 from paranet_jax.text.sentence import Sentence
 
+_LEAST_FLUENCY = -6.0
+"""Most edits that lose more nats than this are bad English."""
+
 
 @dataclass(frozen=True)
 class Rewording:
@@ -31,8 +34,9 @@ class Rewording:
         signals = gather_signals(self.routes, pivots, list({one for own in edits.values() for one in own.values()}))
         safe = {trial: score for trial, own in signals.items() if (score := safety(own)) >= self.min_score}
         gains = fluency_gains(self.routes.inbound[0], self.config.fluency_prompt, list(safe))
+        sound = {trial: (safe[trial], gain) for trial, gain in gains.items() if gain > _LEAST_FLUENCY}
         return {
-            sentence: self._choose(sentence, {e: (safe[one], gains[one]) for e, one in own.items() if one in safe})
+            sentence: self._choose(sentence, {edit: sound[one] for edit, one in own.items() if one in sound})
             for sentence, own in edits.items()
         }
 

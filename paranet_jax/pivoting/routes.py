@@ -118,7 +118,7 @@ class Routes:
 
     def outbound_log_probs(self, pairs: Collection[tuple[str, Pivot]]) -> dict[tuple[str, Pivot], scoring.Row]:
         """For each (text, pivot): the log-probability of each of the pivot's tokens, as a translation of the text."""
-        rows = {}
+        rows: dict[tuple[str, Pivot], scoring.Row] = {}
         for engine in self.outbound:
             encoded = {
                 (text, pivot): (leg.encode(text), engine.tokenizer.encode(pivot.text))

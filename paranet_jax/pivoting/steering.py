@@ -10,6 +10,8 @@ from paranet_jax.text.wording import WORD
 
 _LOCKED_BONUS = 2.5
 _RARE_BONUS = 1.5
+_CONTENT_LENGTH = 4
+"""Pushed off a shorter word, a decoder mostly writes the wrong article or verb form."""
 _BAN = -1e4
 
 
@@ -34,7 +36,7 @@ def steer(sentence: Sentence, tokenizer: Tokenizer, copy_penalty: float) -> Iter
             nudges += [Nudge(core[i], bonus, core[:i], (core[i], counts[core[i]])) for i in drawn]
             if locked and drawn:
                 nudges.append(Nudge(tokenizer.end, -_LOCKED_BONUS, (), (core[drawn[0]], counts[core[drawn[0]]])))
-        elif inside and own and copy_penalty:
+        elif copy_penalty and any(len(word.shown) >= _CONTENT_LENGTH for word in inside):
             lead = own[:1] if own[0] == tokenizer.space else ()
             runs = [before[-run:] + lead for run in (1, 3) if len(before) >= run]
             nudges += [Nudge(own[len(lead)], -copy_penalty / 2, run) for run in runs]

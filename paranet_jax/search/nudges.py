@@ -1,7 +1,7 @@
 """Steering a search toward or away from tokens, by rules that differ for each sentence."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -35,7 +35,7 @@ class Nudges(NamedTuple):
         rules = [rule for own in sentences for rule in (*own, *[Nudge(0, 0.0)] * (size - len(own)))]
         rules = [rule._replace(after=((_ANY,) * CONTEXT + rule.after)[-CONTEXT:]) for rule in rules]
         columns = zip(zip(*rules, strict=True), (np.int32, np.float32, np.int32, np.int32), strict=True)
-        arrays = (np.array(column, dtype) for column, dtype in columns)
+        arrays: list[Any] = [np.array(column, dtype) for column, dtype in columns]
         return cls(*(array.reshape(len(sentences), size, *array.shape[1:]) for array in arrays))
 
     def apply(

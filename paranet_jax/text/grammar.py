@@ -1,6 +1,7 @@
 """Faults of English back-translations that the translators rate too kindly."""
 
 import re
+from collections import Counter
 
 from paranet_jax.text.wording import plain_words
 
@@ -8,6 +9,8 @@ _NEGATION = re.compile(r"\b(?:no|not|never|none|nobody|nothing|nowhere|neither|n
 _AUXILIARY = r"(?:am|is|are|was|were|do|does|did|has|have|had|can|could|may|might|must|shall|should|will|would|won)"
 _YES_OR_NO = re.compile(rf"\W*{_AUXILIARY}(?:n?['’]t)?\b.*\?\W*", re.I)
 _UNINVERTED = re.compile(rf"\W*(?:when|where|why) (?!(?:exactly )?{_AUXILIARY})[^,]*\?\W*", re.I)
+_WRONG_ARTICLE = re.compile(r"\ba (?:[ai]|e(?!u)|o(?!n[ec]))|\ban [bcdfgj-np-tv-z]", re.I)
+_AGREEING = ({"is", "are"}, {"was", "were"}, {"has", "have"}, {"does", "do"})
 _PERSONS = {
     word: words
     for words in (
@@ -24,13 +27,17 @@ _PERSONS = {
 
 
 def is_sound(source: str, text: str) -> bool:
-    """It has as many negations, asks its question as a question, and swaps no pronoun for another person's."""
-    if len(_NEGATION.findall(source)) != len(_NEGATION.findall(text)):
-        return False
-    if _YES_OR_NO.fullmatch(source) and not _YES_OR_NO.fullmatch(text):
-        return False
-    if _UNINVERTED.fullmatch(text) and not _UNINVERTED.fullmatch(source):
-        return False
-    old, new = ({_PERSONS[word] for word in plain_words(own) if word in _PERSONS} for own in (source, text))
+    old, new = Counter(plain_words(source)), Counter(plain_words(text))
+    removed, added = set(old - new), set(new - old)
+    gone, come = ({_PERSONS[word] for word in words & _PERSONS.keys()} for words in (removed, added))
     # "It" comes and goes with the construction, as in "it is likely".
-    return not (old - new and new - old) and new - old <= {_PERSONS["it"]}
+    known = {_PERSONS[word] for word in ("it", *old) if word in _PERSONS}
+    return not (
+        len(_NEGATION.findall(source)) != len(_NEGATION.findall(text))
+        or (_YES_OR_NO.fullmatch(source) and not _YES_OR_NO.fullmatch(text))
+        or (_UNINVERTED.fullmatch(text) and not _UNINVERTED.fullmatch(source))
+        or (gone - come and come - gone)
+        or come - known
+        or (removed and added and removed | added in _AGREEING)
+        or len(_WRONG_ARTICLE.findall(text)) > len(_WRONG_ARTICLE.findall(source))
+    )

@@ -8,21 +8,29 @@ from paranet_jax.text.edits import applied, edits_between
 @pytest.mark.parametrize(
     ("source", "rewrite", "results"),
     [
-        ("The bus  was late, so we walked.", "The coach was late so we ran", ["The coach  was late, so we walked.", "The bus  was late, so we ran."]),
+        (
+            "The bus  was late, so we walked.",
+            "The coach was late so we ran",
+            ["The coach  was late, so we walked.", "The bus  was late, so we ran."],
+        ),
         ("The bus was late.", "So the bus was late.", ["So the bus was late."]),
         ("Please close the door.", "Close the door.", ["Close the door."]),
         ("Today the doors close early.", "The doors close early today.", ["The doors close early today."]),
         ("“We walked,” he said.", "We went on foot, he said.", ["“We went on foot,” he said."]),
         ("DO NOT LEAVE BICYCLES", "Do not leave bikes", ["DO NOT LEAVE BIKES"]),
         ("where is the door?", "Where's the door?", ["where's the door?"]),
-        ("The cake was great 🎂 and all had some.", "The pie was great and all had some.", ["The pie was great 🎂 and all had some."]),
+        (
+            "The cake was great 🎂 and all had some.",
+            "The pie was great and all had some.",
+            ["The pie was great 🎂 and all had some."],
+        ),
         ("Press <b>Save</b> and close it.", "Click Store and shut it.", ["Press <b>Save</b> and shut it."]),
         ("He met Dvořák at noon.", "He saw Dvorak at noon.", ["He saw Dvořák at noon."]),
         ("He speaks Welsh at home.", "He speaks Galician at home.", []),
         ("He speaks well at home.", "He speaks Galician at home.", []),
         ("The air-con is off.", "the air con is off", []),
     ],
-)  # fmt: skip
+)
 def test_each_edit_alone(reader, source, rewrite, results):
     assert [applied(source, [edit]) for edit in edits_between(reader.sentence(source), rewrite)] == results
 

@@ -21,14 +21,17 @@ from paranet_jax.text.passage import Reader
         ("It fell by 5% to -3.5 on 2024-01-02 at 5 p.m.", ["5%", "-3.5", "2024-01-02", "5 p.m."]),
         ("Press <b>Save</b> before you close the tab.<br/>", ["<b>Save</b>", "<br/>"]),
         ("<p>The door is open all day.</p>", ["<p>", "</p>"]),
-        ("Run `make all` with --dry-run on setup.py, **not** max_len", ["`make all`", "--dry-run", "setup.py", "**not**", "max_len"]),
+        (
+            "Run `make all` with --dry-run on setup.py, **not** max_len",
+            ["`make all`", "--dry-run", "setup.py", "**not**", "max_len"],
+        ),
         ("The cake turned out great 🎂 and everyone had some.", ["🎂"]),
         ("Señor Dvořák says x < y in the file ~/a_{b}.", ["Señor", "Dvořák", "<", "~/a_{b}"]),
         ("The area is 10² metres and the tag is </s>.", ["10²", "</s>"]),
         ("Write to 12 Mill Lane (see www.example.org/a).", ["12 Mill Lane", "www.example.org/a"]),
         ("A well-known, rather “plain” line and/or its twin, e.g. this one.", []),
     ],
-)  # fmt: skip
+)
 def test_protected_spans(reader, text, spans):
     found = reader.protected(text)
     assert [span for span in dict.fromkeys(found) if span in spans] == spans
@@ -53,14 +56,17 @@ def test_models_read_stand_ins_and_ordinary_case(reader, text, shown):
 @pytest.mark.parametrize(
     ("text", "sentences"),
     [
-        ("The bus was late. We walked instead.  Nobody minded.", ["The bus was late.", "We walked instead.", "Nobody minded."]),
+        (
+            "The bus was late. We walked instead.  Nobody minded.",
+            ["The bus was late.", "We walked instead.", "Nobody minded."],
+        ),
         ("First point.\n\n\n  Second point.\r\n", ["First point.", "Second point."]),
         ("- Run `a. B` first.\n\t2) Go on\n> * [x] Done", ["Run `a. B` first.", "Go on", "Done"]),
         ("## Title\n```\nnot this. Nor this.\n```\nleft\tright", ["Title", "left", "right"]),
         ("Dr. Lee paid $4.50. She left.", ["Dr. Lee paid $4.50.", "She left."]),
         ("{name}: https://example.com", []),
     ],
-)  # fmt: skip
+)
 def test_sentences_leave_the_layout_alone(reader, text, sentences):
     passage = reader.read(text)
     assert [text[part.start : part.end] for part in passage.parts] == sentences
