@@ -1,12 +1,39 @@
 import os
+import string
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from sentencepiece import sentencepiece_model_pb2
 
 from paranet_jax import ParaNet, Translator
+from paranet_jax.text.passage import Reader
+from paranet_jax.text.tokenizer import Tokenizer
 from tests import tiny
+
+COMMON = (
+    "the a he we it do not bus was late walked pay please press run first second point seats book hello your green "
+    "leave bicycles hallway cake how where train times door open doors close early today Boston"
+)
+
+
+@pytest.fixture(scope="session")
+def tokenizer():
+    """Like T5's: common words are one piece, others are spelled out, and some characters are missing."""
+    model = sentencepiece_model_pb2.ModelProto()
+    kind = model.SentencePiece
+    for piece, own in (("<pad>", kind.CONTROL), ("</s>", kind.CONTROL), ("<unk>", kind.UNKNOWN)):
+        model.pieces.add(piece=piece, type=own)
+    words = {f"▁{spelling}" for word in COMMON.split() for spelling in (word, word.capitalize())}
+    for piece in [*sorted(words), *("▁" + string.ascii_letters + string.digits + ".,;:?!'\"()[]$£%/@*#&=_>+-")]:
+        model.pieces.add(piece=piece, score=-1)
+    return Tokenizer(model.SerializeToString())
+
+
+@pytest.fixture(scope="session")
+def reader(tokenizer):
+    return Reader(tokenizer, "en", 256, (), ())
 
 
 @pytest.fixture(scope="session")
@@ -34,6 +61,8 @@ def settings(folder):
         "per_language": {"de": {"outbound": {"prompt": "go de "}}},
         "dtype": "float32",
         "batch_tokens": 16384,
+        "fluency_prompt": "go",
+        "job": {"min_score": 0.0},
     }
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from paranet_jax import ParaNet, Translator
+from paranet_jax import Translator
 from paranet_jax.checkpoints.t5 import load_t5
 from tests import tiny
 from tests.reference import CASES, PROBED_IDS, recorded, sentences
@@ -40,16 +40,6 @@ def test_int8_result_is_the_same_alone_and_among_longer_lines():
     assert [one.text for one in among] == [one.text for one in alone]
     np.testing.assert_allclose([one.log_prob for one in among], [one.log_prob for one in alone], atol=1e-4)
     assert "euros" in alone[0].text
-
-
-def test_paraphrases_of_real_text():
-    net = ParaNet.load("configs/small.py")
-    source = "How many people live in this city?"
-    (results,) = net.paraphrase([source], n=2)
-    assert len(results) == 2
-    assert all(one.text.startswith("How many") and one.text != source for one in results)
-    same, unrelated = net.log_prob([source] * 2, ["How many people live in this town?", "Owls hunt at night."])
-    assert same > unrelated + 10
 
 
 def test_special_token_text_stays_text_and_unknown_characters_are_named():

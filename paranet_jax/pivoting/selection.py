@@ -34,7 +34,7 @@ class Choice(NamedTuple):
 
 
 class _Draft(NamedTuple):
-    """Edits that fit together. Being apart, they are taken to act independently on meaning and on overlap."""
+    """Edits that fit together. Being apart, their risks are taken as independent, and their novelty to add up."""
 
     edits: tuple[Edit, ...] = ()
     score: float = 1.0
@@ -98,7 +98,7 @@ def _drafts(source: str, rated: Sequence[Rated], n: int, diversity: float, min_s
                 (*old.edits, edit),
                 old.score * safety,
                 old.awkwardness + _awkwardness(fluency),
-                old.overlap * own,
+                max(0, old.overlap + own - 1),
                 old.clears + clears,
             )
             for old in drafts

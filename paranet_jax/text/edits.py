@@ -52,6 +52,7 @@ def applied(text: str, edits: Iterable[Edit]) -> str:
 
 def edits_between(sentence: Sentence, rewrite: str) -> list[Edit]:
     """Those that touch a locked word, bring in a name or a number, or change no wording are left out."""
+    rewrite = rewrite.translate(TYPOGRAPHY)
     words = list(WORD.finditer(rewrite))
     old, new = [word.shown.lower() for word in sentence.words], [word[0].lower() for word in words]
     edits = []

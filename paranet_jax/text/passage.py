@@ -60,9 +60,15 @@ class Reader:
         for start, end in sentences(text, spans, self._language):
             inside = [span for span in spans if span.overlaps(start, end)]
             own = [Span(max(0, span.start - start), min(end, span.end) - start, span.stand_in) for span in inside]
-            sentence = self.sentence(text[start:end], own)
+            # Far past the limit, it is not even read.
+            hopeless = len(own) > self._limit or len(text[start:end].split()) > 4 * self._limit
+            sentence = None if hopeless else self.sentence(text[start:end], own)
             parts.append(
-                Part(start, end, sentence if len(self._tokenizer.encode(sentence.shown)) <= self._limit else None)
+                Part(
+                    start,
+                    end,
+                    sentence if sentence and len(self._tokenizer.encode(sentence.shown)) <= self._limit else None,
+                )
             )
         return Passage(text, parts, [] if parts else ["every word of it is protected"])
 

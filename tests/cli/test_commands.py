@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import socket
 
 import pytest
@@ -40,7 +41,7 @@ def test_jsonl_has_one_record_for_each_line(paranet, config_file, source, net):
             "paraphrases": [{"text": one.text, "score": round(one.score, 4)} for one in own],
             "warnings": own.warnings,
         }
-        for own in net.paraphrase(LINES)
+        for own in net.paraphrase(LINES, min_score=0)
     ]
     assert any(record["paraphrases"] for record in records)
     assert "line 7: the line is over the limit of 256 tokens" in errors
@@ -49,13 +50,34 @@ def test_jsonl_has_one_record_for_each_line(paranet, config_file, source, net):
 def test_text_from_standard_input_keeps_the_line_count(paranet, config_file, net, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO("\n".join(LINES).encode())))
     lines = paranet("paraphrase", "--model", config_file)[1].splitlines()
-    assert lines == ["\t".join(one.text for one in own) for own in net.paraphrase(LINES)[:-1]] + ["***"]
+    assert lines == ["\t".join(one.text for one in own) for own in net.paraphrase(LINES, min_score=0)[:-1]] + ["***"]
 
 
 def test_an_argument_gives_one_paraphrase_a_line_and_its_pivots(paranet, config_file, net):
-    own = max(net.paraphrase(LINES), key=len)
+    own = max(net.paraphrase(LINES, min_score=0), key=len)
     lines = paranet("paraphrase", "--model", config_file, own.source, "--show-pivots")[1].splitlines()
     assert lines == [one.text for one in own] + [f"  [{p.language} {p.weight:.2f}] {p.text}" for p in own.pivots]
+
+
+def test_keep_and_avoid_reach_the_outputs(paranet, config_file, source):
+    command = ["paraphrase", "--model", config_file, "-i", source, "--format", "jsonl"]
+    terms = ["--keep", "old", "--keep-pattern", r"b\w+", "--avoid", "hears"]
+    records = map(json.loads, paranet(*command, *terms)[1].splitlines())
+    pairs = [(record["source"], one["text"]) for record in records for one in record["paraphrases"]]
+    assert any(re.search(r"old|b\w+", before) for before, _ in pairs)
+    for before, after in pairs:
+        assert re.findall(r"old|b\w+", after) == re.findall(r"old|b\w+", before)
+        assert "hears" not in after
+
+
+def test_evaluate_reports_the_baselines_and_the_model(paranet, config_file, net, tmp_path):
+    (tmp_path / "pairs.tsv").write_text("".join(f"{line}\t{line}\n" for line in LINES[:5]))
+    command = ["evaluate", "generation", str(tmp_path / "pairs.tsv"), "--model", config_file, "--no-judge"]
+    assert "| copy | 0.0 (0.0 to 0.0) | 60.0 (60.0 to 60.0) | 100.0 (100.0 to 100.0) |" in paranet(*command)[1]
+    rows = json.loads(paranet(*command, "--format", "json")[1])["sentences"]
+    assert list(rows) == ["copy", "round trip, fr", "round trip, de", config_file]
+    expected = [own[0].text if own else "" for own in net.paraphrase(LINES[:5], min_score=0)]
+    assert [row["output"] for row in rows[config_file]] == expected
 
 
 def test_translate_writes_one_line_for_each_and_guards_its_output(paranet, folder, translator, source, tmp_path):
@@ -81,6 +103,10 @@ def test_translate_writes_one_line_for_each_and_guards_its_output(paranet, folde
         (["paraphrase", "x", "--languages", "fr,xx"], "Unknown pivot language 'xx'"),
         (["paraphrase", "x", "-n", "0"], "n must be a whole number"),
         (["paraphrase", "x", "--beam", "wide"], "invalid int value"),
+        (["paraphrase", "x", "--diversity", "2"], "diversity must be from 0 to 1"),
+        (["paraphrase", "x", "--keep-pattern", "(a"], "The pattern '(a' is faulty"),
+        (["paraphrase", "x", "--raw", "--keep", "x"], "Raw output is not selected or protected"),
+        (["evaluate", "generation", "missing.tsv"], "No such file: missing.tsv"),
         (["paraphrase", "x", "--seed", "1"], "add --sample"),
         (["paraphrase", "x", "-i", "in.txt"], "Both TEXT and -i"),
         (["paraphrase", "x", "-o", "no/such/out.txt"], "Cannot write"),

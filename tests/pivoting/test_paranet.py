@@ -1,3 +1,4 @@
+import itertools
 import math
 
 import numpy as np
@@ -38,24 +39,32 @@ def test_scores_equal_a_plain_loop_over_the_pivots(two_models, settings, model, 
         pivots = [(models[one.language], tiny.ids(f"back {one.text}"), one.weight) for one in own.pivots]
         by_token.append(tiny.mixture_log_probs(pivots, [target])[0])
         by_sentence.append(np.log(sum(w * tiny.token_probs(m, source, [target]).prod() for m, source, w in pivots)))
-    np.testing.assert_allclose([own[1].log_prob for own in results], by_token, atol=1e-4)
+    raw_scores = [math.log(own[1].score) * len(tiny.ids(own[1].text)) for own in results]
+    np.testing.assert_allclose(raw_scores, by_token, atol=1e-4)
     np.testing.assert_allclose(net.log_prob(sources, targets), by_token, atol=1e-4)
     np.testing.assert_allclose(net.log_prob(sources, targets, mix="sentence"), by_sentence, atol=1e-4)
 
 
 def test_batch_mates_change_nothing(net):
-    for own in net.paraphrase(TEXTS):
-        (alone,) = net.paraphrase(own.source)
+    results = net.paraphrase(TEXTS, min_score=0)
+    assert any(results)
+    for own in results:
+        (alone,) = net.paraphrase(own.source, min_score=0)
         assert [one.text for one in own] == [one.text for one in alone]
         assert [one.score for one in own] == pytest.approx([one.score for one in alone], abs=1e-4)
 
 
-def test_samples_are_ranked_and_never_repeat_or_copy(net):
-    results = net.paraphrase(TEXTS, sampling=Sampling(temperature=0.05))
-    assert any(0 < len(own) < 3 for own in results)
+def test_samples_follow_the_seed_and_not_the_batch(net):
+    def sampled(texts, seed):
+        return net.paraphrase(texts, min_score=0, sampling=Sampling(seed=seed))
+
+    def texts(results):
+        return [[one.text for one in own] for own in results]
+
+    results = sampled(TEXTS, 1)
+    assert texts(results) == texts(sampled(text, 1)[0] for text in TEXTS) != texts(sampled(TEXTS, 2))
     for own in results:
         assert len({wording(own.source), *(wording(one.text) for one in own)}) == len(own) + 1
-        assert [one.score for one in own] == sorted((one.score for one in own), reverse=True)
         assert all(0 < one.score <= 1 for one in own)
         assert len(own) == 3 or own.warnings
 
@@ -68,8 +77,15 @@ def test_lines_without_words_or_over_the_limit_need_no_model(net, monkeypatch):
     assert "256 tokens" in results[-1].warnings[0]
 
 
-def test_characters_that_the_model_lacks_are_reported(net):
-    assert "🎂" in net.paraphrase("the cat 🎂")[0].warnings[0]
+def test_raw_reports_characters_that_the_model_lacks(net):
+    assert "🎂" in net.paraphrase("the cat 🎂", raw=True)[0].warnings[0]
+
+
+def test_an_endless_input_is_read_lazily(net):
+    read = []
+    first = next(net.iter_paraphrase((read.append(number) or "***" for number in itertools.count()), progress=False))
+    assert first.source == "***"
+    assert len(read) < 1000
 
 
 def test_languages_are_chosen_from_the_config(settings):

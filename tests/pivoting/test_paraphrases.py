@@ -1,29 +1,52 @@
 from types import SimpleNamespace
 
-from paranet_jax.pivoting.paraphrases import select
+import pytest
+
+from paranet_jax.pivoting.paraphrases import as_found, assemble
+from paranet_jax.pivoting.selection import Choice
+from paranet_jax.text.passage import Reader
 from paranet_jax.translation.pool import Hypothesis
 from paranet_jax.translation.results import Translation
 from paranet_jax.translation.sources import Source
 
-OUTPUTS = ["the door is open", "The door's open.", "THE DOORS  OPEN!", "...", "The door is, is, is", "It is open."]
+
+@pytest.fixture
+def assembled(tokenizer):
+    def run(text, *options, n=3, avoid=()):
+        reader = Reader(tokenizer, "en", 256, (), avoid)
+        passage = reader.read(text)
+        sentences = [part.sentence for part in passage.parts]
+        choices = {one: [Choice(*pair) for pair in own] for one, own in zip(sentences, options, strict=True)}
+        return assemble(reader, passage, dict.fromkeys(sentences, ()), choices, n)
+
+    return run
 
 
-def chosen(n, raw):
-    engine = SimpleNamespace(
-        tokenizer=SimpleNamespace(encode=str, decode=str),
-        read=lambda one: Translation(OUTPUTS[one.tokens[0]], one.log_prob, truncated=one.tokens[0] == 4),
-    )
-    hypotheses = [Hypothesis((i,), -1.0) for i in range(len(OUTPUTS))]
-    return select(engine, Source("The door is open.", (1,), ()), [], hypotheses, n, raw)
+def test_sentences_go_back_into_their_layout_with_the_lowest_score(assembled):
+    results = assembled("- Go. Stop.\r\n\n  Run.", [("Leave.", 0.9), ("Walk.", 0.5)], [], [("Hurry.", 0.7)])
+    assert [(one.text, one.score) for one in results] == [
+        ("- Leave. Stop.\r\n\n  Hurry.", 0.7),
+        ("- Walk. Stop.\r\n\n  Hurry.", 0.5),
+    ]
+    assert results.warnings == ["sentence 2 is left as it is", "found 2 of 3 paraphrases"]
 
 
-def test_copies_repeats_and_cut_outputs_are_left_out():
-    results = chosen(6, raw=False)
-    assert [one.text for one in results] == ["The door's open.", "It is open."]
-    assert "found 2 of 6" in results.warnings[0]
+def test_an_over_long_sentence_is_kept_and_named(assembled):
+    long = "Very " + "very " * 600 + "late."
+    results = assembled(f"Go. {long}", [("Leave.", 0.9)], [], n=1)
+    assert results[0].text == f"Leave. {long}"
+    assert "sentence 2 is over the limit of 256 tokens" in results.warnings[0]
+
+
+def test_the_guarantees_are_checked_on_the_whole_text(assembled):
+    results = assembled("Seats 4 and 14.", [("Seats 14 and 4.", 1), ("Places 4, 4, 14.", 1), ("Places 4, 14.", 1)])
+    assert [one.text for one in results] == ["Places 4, 14."]
+    assert assembled("Go. Stop.", [("Leave.", 1)], [], avoid=["stop"]) == []
 
 
 def test_raw_is_untouched_but_a_cut_output_is_flagged():
-    results = chosen(5, raw=True)
-    assert [one.text for one in results] == OUTPUTS[:5]
-    assert results.warnings == ["paraphrase 5 was cut at the length cap"]
+    outputs = ["the door is open", "...", "The door is, is, is"]
+    engine = SimpleNamespace(read=lambda one: Translation(outputs[one.tokens[0]], -1.0, one.tokens[0] == 2))
+    results = as_found(engine, Source("The door is open.", (1,), ()), [], [Hypothesis((i,), -1.0) for i in range(3)])
+    assert [one.text for one in results] == outputs
+    assert results.warnings == ["paraphrase 3 was cut at the length cap"]

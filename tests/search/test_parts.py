@@ -4,7 +4,7 @@ import pytest
 
 from paranet_jax.search.beam import top_k
 from paranet_jax.search.mixture import mix
-from paranet_jax.search.sampling import nucleus
+from paranet_jax.search.sampling import draw, nucleus
 
 
 @pytest.mark.parametrize(("size", "k"), [(10, 3), (5000, 8), (128_512, 8), (4097, 1)])
@@ -24,6 +24,14 @@ def test_nucleus_keeps_the_fewest_tokens_that_hold_top_p(top_p):
         order = np.argsort(-row)
         count = np.searchsorted(np.cumsum(np.exp(row[order]) / np.exp(row).sum()), top_p) + 1
         assert set(np.flatnonzero(kept)) == set(order[:count])
+
+
+def test_draws_follow_the_distribution_across_blocks():
+    probs = np.zeros(400)
+    probs[[0, 5, 130, 399]] = 0.1, 0.2, 0.3, 0.4
+    tokens = draw(jax.random.key(0), jax.numpy.log(np.tile(probs, (5000, 1))))
+    np.testing.assert_allclose(np.bincount(tokens, minlength=400) / 5000, probs, atol=0.025)
+    assert probs[tokens].all()
 
 
 def test_mix_is_a_weighted_logsumexp_even_for_huge_logits():

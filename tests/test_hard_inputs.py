@@ -1,0 +1,111 @@
+"""The default preset, on the kinds of input that break paraphrasers."""
+
+import re
+
+import pytest
+
+from paranet_jax import ParaNet
+from paranet_jax.text.bleu import overlap
+from paranet_jax.text.wording import wording
+
+pytestmark = pytest.mark.pretrained
+
+# Each text, and what must come back once and in this order.
+PROTECTED = {
+    "Pay £42.50 by 18:45 at https://shop.example/p?id=7 or write to desk@shop.example.": [
+        "£42.50",
+        "18:45",
+        "https://shop.example/p?id=7",
+        "desk@shop.example",
+    ],
+    "Hello {first_name}, your %d parcels leave $DEPOT tonight.": ["{first_name}", "%d", "$DEPOT"],
+    "Green Apple Holdings hired Rose Baker in May.": ["Green Apple Holdings", "Rose Baker"],
+    "Book a table in [Leeds](city) for [four](party_size).": ["[Leeds](city)", "[four](party_size)"],
+    "Seats 4, 14 and 41 are taken.": [" 4,", " 14 ", " 41 "],
+    "Press <b>Save</b> before you close the tab.": ["<b>Save</b>"],
+    "The cake turned out great 🎂 and everyone had some.": ["🎂", "and "],
+    "Señor Dvořák says x < 5 in the file ~/a_{b}.": ["Señor Dvořák", "< 5", "~/a_{b}"],
+    "The area is 10² metres and the tag is </s>.": ["10²", "</s>"],
+    "- Run `make all` first.": ["- ", "`make all`"],
+    "First point.\n\n\n  Second point.\r\n": [".\n\n\n  ", ".\r\n"],
+    "I would like to purchase a red automobile.": ["purchase", "automobile"],
+}
+LONG = (
+    "When the inspector arrives at the plant early in the morning, she first signs the register at the gate, then "
+    "collects a helmet and a pair of gloves from the store, walks along the yellow line to the boiler house, checks "
+    "that the pressure gauges show the same values as the ones written in the log by the night shift, asks the "
+    "operator whether any alarm has sounded since her last visit, looks under the tanks for signs of leaking water "
+    "or oil, tests the emergency lights in the corridor, takes photographs of anything that seems worn or damaged, "
+    "and finally climbs the ladder to the roof, where the pipe is wrapped in foil and the valve is painted orange."
+)
+THREE = "The bus was late. We walked instead. Nobody minded."
+CAPITALS = "DO NOT LEAVE BICYCLES IN THE HALLWAY"
+QUESTION = "Is it true that the museum closes early on holidays?"
+PRICE = "It costs 7.20 euros."
+KEEP = ["Green Apple Holdings", "Rose Baker", "purchase", re.compile(r"auto\w+")]
+
+
+@pytest.fixture(scope="module")
+def net():
+    return ParaNet.load()
+
+
+@pytest.fixture(scope="module")
+def found(net):
+    others = [LONG, THREE, CAPITALS, QUESTION, PRICE, "Thanks", "The door is open.", "I am at home."]
+    return {own.source: own for own in net.paraphrase([*PROTECTED, *others], n=6, keep=KEEP)}
+
+
+def texts(results):
+    assert results, results.warnings
+    return [one.text for one in results]
+
+
+def test_protected_spans_come_back_and_their_sentences_get_paraphrases(found):
+    assert sum(bool(found[source]) for source in PROTECTED) >= 0.85 * len(PROTECTED)
+    for source, spans in PROTECTED.items():
+        for one in found[source]:
+            assert re.findall("|".join(map(re.escape, spans)), one.text) == spans, one.text
+            assert not re.search("⁇|<unk>", one.text)
+
+
+def test_nothing_is_dropped(found):
+    assert all(text.count(".") == 3 and "bus" in text.lower() for text in texts(found[THREE])[:1])
+    for text in texts(found[LONG]):
+        assert "valve" in text and text.endswith("orange.") and len(text.split()) > 105
+
+
+def test_nothing_is_invented(found):
+    assert all(len(one.text.split()) <= 4 for one in found["Thanks"])
+    assert all(text.isupper() and re.search(r"NOT|N'T|NEVER|NO ", text) for text in texts(found[CAPITALS]))
+    assert all(re.fullmatch(r"(Is|Are|Does|Was) .*museum.*\?", text) for text in texts(found[QUESTION])[:1])
+
+
+def test_no_copy_no_repeat_and_a_warning_for_too_few(found):
+    for source, own in found.items():
+        assert len({wording(source), *(wording(one.text) for one in own)}) == len(own) + 1
+        assert all(0.3 <= one.score <= 1 for one in own)
+        assert len(own) == 6 or f"found {len(own)} of 6 paraphrases" in own.warnings
+
+
+def test_a_line_gets_the_same_result_alone(net, found):
+    (alone,) = net.paraphrase(PRICE, n=6, keep=KEEP)
+    assert texts(alone) == texts(found[PRICE])
+    assert [one.score for one in alone] == pytest.approx([one.score for one in found[PRICE]], abs=1e-4)
+
+
+def test_avoided_words_go_even_from_the_source(net):
+    (results,) = net.paraphrase("We bought a big house near the sea.", avoid=["big", "purchased"])
+    assert not any(re.search(r"\b(big|purchased)\b", text, re.I) for text in texts(results))
+
+
+def test_diversity_rewords_more_and_min_score_drops_the_doubtful(net):
+    source = "The committee decided to postpone the vote because several members had not received the report."
+    close, far = (net.paraphrase(source, diversity=diversity)[0] for diversity in (0, 1))
+    assert overlap(texts(far)[0], source) < overlap(texts(close)[0], source) < 0.8
+    assert all(one.score >= 0.9 for one in net.paraphrase(source, diversity=1, min_score=0.9)[0])
+
+
+def test_log_prob_prefers_a_paraphrase(net):
+    same, unrelated = net.log_prob(["The shop is shut."] * 2, ["The store is closed.", "Owls hunt at night."])
+    assert same > unrelated + 10

@@ -1,0 +1,19 @@
+import pytest
+
+from paranet_jax.text.grammar import is_sound
+
+
+@pytest.mark.parametrize(
+    ("source", "sound", "unsound"),
+    [
+        ("Do not run.", "Don’t run.", "Do run."),
+        ("Is seven prime?", "Can seven be called prime?", "Seven is prime?"),
+        ("when did it open?", "when was it opened?", "when it opened?"),
+        ("They say so.", "They claim so.", "She says so."),
+        ("Ask us if you must.", "Ask us if need be.", "Ask us if we must."),
+        ("Rain is likely.", "It is likely to rain.", "Rain are likely."),
+        ("Set an alarm.", "Set a useful alarm.", "Set a alarm."),
+    ],
+)
+def test_faults_of_back_translation(source, sound, unsound):
+    assert (is_sound(source, sound), is_sound(source, unsound)) == (True, False)
