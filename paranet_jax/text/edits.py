@@ -10,7 +10,7 @@ from paranet_jax.text.spans import TYPOGRAPHY
 from paranet_jax.text.wording import WORD, plain_words, wording
 
 # Only the user's own quotes, brackets and sentence ends may stand in a paraphrase.
-_PLAIN = re.compile(r"(?:\w|(?<=\w)[-'’](?=\w)|(?<=s)['’](?= )|[ ,])*")
+_PLAIN = re.compile(r"(?:\w|(?<=\w)[-'’](?=\w)|[ ,])*")
 _STEM = 5
 # They come and go all over a rewrite, so seeing one in two differences does not show a move.
 _JOINING_WORDS = frozenset(["a", "an", "the", "of", "in", "on", "at", "to", "for", "and", "s"])
@@ -90,7 +90,8 @@ def _change(sentence: Sentence, rewrite: str, words: list[re.Match[str]], differ
     old, text = sentence.words, sentence.text
     known = {word.shown.lower() for word in old if not word.locked}
     for place, word in enumerate(words[begin:end], begin):
-        is_name = word[0] != word[0].lower() and place > 0 and not FIRST_PERSON.match(word[0])
+        capital = word[0] != word[0].lower() and not FIRST_PERSON.match(word[0])
+        is_name = capital and (place > 0 or sentence.is_proper(word[0]))
         if is_name and word[0].lower() not in known:
             return None
     if any(word.locked for word in old[first:last]):

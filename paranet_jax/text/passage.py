@@ -1,7 +1,9 @@
 """One input text, cut into the sentences to reword, with the rules that its paraphrases must obey."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 from paranet_jax.errors import ParaNetError
@@ -13,6 +15,7 @@ from paranet_jax.text.tokenizer import Tokenizer
 from paranet_jax.text.wording import any_term, has_words
 
 MAX_CHARACTERS = 20_000
+_EMPHASIS = str.maketrans("*", " ")
 
 
 class Part(NamedTuple):
@@ -57,8 +60,10 @@ class Reader:
         if not has_words(text):
             return Passage(text, (), ["the line has no words" if text.strip() else "the line is empty"])
         spans, parts = self._protector.find(text), []
+        starts, reach = [span.start for span in spans], list(accumulate((span.end for span in spans), max))
         for start, end in sentences(text, spans, self._language):
-            inside = [span for span in spans if span.overlaps(start, end)]
+            near = spans[bisect_right(reach, start) : bisect_left(starts, end)]
+            inside = [span for span in near if span.overlaps(start, end)]
             own = [Span(max(0, span.start - start), min(end, span.end) - start, span.stand_in) for span in inside]
             # Far past the limit, it is not even read.
             hopeless = len(own) > self._limit or len(text[start:end].split()) > 4 * self._limit
@@ -84,5 +89,10 @@ class Reader:
         return is_sound(source, text) and self.protected(text) == self.protected(source)
 
     def avoided(self, text: str) -> int:
-        """How often it has a banned word, outside the protected spans."""
-        return len(self._avoided.findall(blanked(text, self._protector.find(text)))) if self.avoid else 0
+        """How often it has a banned word or phrase that is not wholly protected."""
+        if not self._avoided.search(text.translate(_EMPHASIS)):
+            return 0
+        free = blanked(text, self._protector.find(text))
+        return sum(
+            bool(free[slice(*match.span())].strip()) for match in self._avoided.finditer(text.translate(_EMPHASIS))
+        )

@@ -68,12 +68,16 @@ class Sentence:
     def _is_common(self, word: str) -> bool:
         return self._tokenizer.count(word.lower().partition("'")[0]) == 1
 
+    def is_proper(self, word: str) -> bool:
+        """Where case does not mark names, the vocabulary does: it has a name as one piece only with a capital."""
+        stem, count = word.lower().partition("'")[0], self._tokenizer.count
+        return count(stem.capitalize()) == 1 < count(stem) and stem != "i"
+
     def _read(self, word: Word, first: bool) -> Word:
-        """Where case does not mark names, the vocabulary does: it spells a name in fewer pieces with a capital."""
         shown, count = word.shown, self._tokenizer.count
         if self.style in ("upper", "lower"):
             stem = shown.lower().partition("'")[0]
-            name = count(stem.capitalize()) == 1 < count(stem) and stem != "i"
+            name = self.is_proper(shown)
             shown = shown.capitalize() if name or stem == "i" or (first and count(stem.capitalize())) else shown.lower()
         elif shown.islower() or FIRST_PERSON.match(shown):
             name = False

@@ -21,7 +21,7 @@ _URL_END = r"(?<![.,;:!?'’\]])"
 _MARKUP = re.compile(
     "|".join(
         [
-            r"(?P<block>(?s:```.{0,20000}?```))",
+            r"(?P<block>(?s:```.{0,20000}?```|<(?:script|style|pre)\b.{0,20000}?</(?:script|style|pre)>))",
             r"(?P<code>``[^\n]{1,500}?``|`[^`\n]{1,500}`|<code>.{0,500}?</code>)",
             r"!?\[(?P<slot>[^\[\]\n]{0,200})\](?:\((?:[^()\n]|\([^()\n]{0,200}\)){0,2000}\)|\{[^{}\n]{0,500}\})",
             r"\[\w{1,40} ?: (?P<labelled>[^\[\]\n]{1,200})\]",
@@ -30,13 +30,15 @@ _MARKUP = re.compile(
             rf"<(?P<tag_name>[A-Za-z][\w:.-]{{0,40}})(?:\s[^<>]{{0,500}})?>(?P<tagged>{_FEW_WORDS})</(?P=tag_name)>",
             r"(?P<capital_slot><[A-Z][A-Z_\d]{1,40}>|\[[A-Z][A-Z_\d]{1,40}\])",
             rf"(?P<tag>{_TAG}|&(?:[a-zA-Z]{{2,10}}|#x?[\da-fA-F]{{1,6}});|\{{%[^\n]{{0,200}}?%\}}|\\[nrt])",
-            r"(?<![\w*])(?P<stars>\*{1,3})(?P<stressed>[^*\s][^*\n]{0,100}?)(?P=stars)(?![\w*])",
-            r"(?P<count>(?<!\d)%(?:\(\w{1,40}\)|\d{1,2}\$)?[-+#0]?\d{0,3}(?:\.\d{1,2})?l{0,2}[difu](?!\w))",
+            r"\[\[?(?![xX]\])(?P<bracketed>[^\[\]\s]{1,40}(?: [^\[\]\s]{1,40}){0,2})\]\]?",
+            r"(?<![\w*])(?P<marks>\*{1,3}|_{1,2})(?P<stressed>[^*_\s]{1,60}(?: [^*_\s]{1,60}){0,2})(?P=marks)(?![\w*])",
+            r"(?P<count>(?<!\d)%(?:\(\w{1,40}\)|\d{1,2}\$)?[-+#0]?\d{0,3}(?:\.\d{1,2})?l{0,2}[difuxXeg](?!\w))",
             r"(?P<placeholder>[$#%]?\{(?:[^{}\n]|\{[^{}\n]{0,200}\}){0,300}\}|%[A-Za-z_]\w{1,40}%|\$[A-Za-z_]\w*"
-            r"|(?<!\d)%(?:\(\w{1,40}\)|\d{1,2}\$)?-?\d{0,3}[sr@](?!\w)|(?<![\w&])[@#][A-Za-z_]\w*)",
+            r"|(?<!\d)%(?:\(\w{1,40}\)|\d{1,2}\$)?-?\d{0,3}[csr@](?!\w)|(?<![\w&])[@#][A-Za-z_]\w*"
+            r"|(?<![\w:]):[a-z_]\w*:?)",
             rf"(?P<path>(?<![\w/.~])(?:~|\.{{1,2}})?/[\w.]{_URL_PART}*{_URL_END}|\b[A-Za-z]:\\{_URL_PART}*{_URL_END}"
-            r"|(?<![\w-])--?[a-z][\w-]*|\b(?=\w{0,60}_)\w+(?:\.\w+)*(?:\(\))?|\b\w{1,60}\(\))",
-            rf"(?P<site>(?<![\w./-])(?:[\w-]{{2,60}}[./]){{0,8}}[\w-]{{2,60}}\.[a-z]{{2,7}}\b(?:/{_URL_PART}*{_URL_END})?)",
+            r"|(?<![\w-])--?[a-z][\w-]*|\b(?=\w{0,60}_)\w+(?:\.\w+)*(?:\(\))?|\b\w{1,60}\(\)|(?<!\S)\.[a-z]\w+)",
+            rf"(?P<site>(?<![\w./-])(?:[\w-]{{2,60}}[./]){{0,8}}(?:[\w-]{{2,60}}|\w(?=\.\w+/))\.[a-z]{{2,7}}\b(?:/{_URL_PART}*{_URL_END})?)",
         ]
     )
 )
@@ -96,7 +98,7 @@ class Protector:
         names = cycle([name for name in _NAMES if name not in text] or _NAMES)
         for match in _MARKUP.finditer(text):
             kind = match.lastgroup or ""
-            if kind in ("slot", "labelled", "tagged", "stressed"):
+            if kind in ("slot", "labelled", "tagged", "bracketed", "stressed"):
                 stand_in = self._readable(match[kind])
             else:
                 stand_in = "" if kind in ("tag", "block") else _STAND_INS.get(kind) or next(names)

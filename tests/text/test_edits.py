@@ -28,6 +28,7 @@ from paranet_jax.text.edits import applied, edits_between
         ("He met Dvořák at noon.", "He saw Dvorak at noon.", ["He saw Dvořák at noon."]),
         ("He speaks Welsh at home.", "He speaks Galician at home.", []),
         ("He speaks well at home.", "He speaks Galician at home.", []),
+        ("He called them 'dogs' and left.", "He called them pets then left.", []),
         ("The air-con is off.", "the air con is off", []),
     ],
 )

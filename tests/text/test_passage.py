@@ -29,6 +29,11 @@ from paranet_jax.text.passage import Reader
         ("Señor Dvořák says x < y in the file ~/a_{b}.", ["Señor", "Dvořák", "<", "~/a_{b}"]),
         ("The area is 10² metres and the tag is </s>.", ["10²", "</s>"]),
         ("Write to 12 Mill Lane (see www.example.org/a).", ["12 Mill Lane", "www.example.org/a"]),
+        (
+            "Dear [first name], see t.co/abc or .env for :key and %x.",
+            ["[first name]", "t.co/abc", ".env", ":key", "%x"],
+        ),
+        ("It is _very good_ <script>var a. B</script>", ["_very good_", "<script>var a. B</script>"]),
         ("A well-known, rather “plain” line and/or its twin, e.g. this one.", []),
     ],
 )
@@ -64,6 +69,8 @@ def test_models_read_stand_ins_and_ordinary_case(reader, text, shown):
         ("- Run `a. B` first.\n\t2) Go on\n> * [x] Done", ["Run `a. B` first.", "Go on", "Done"]),
         ("## Title\n```\nnot this. Nor this.\n```\nleft\tright", ["Title", "left", "right"]),
         ("Dr. Lee paid $4.50. She left.", ["Dr. Lee paid $4.50.", "She left."]),
+        ("B) Big house\n\u00a0a) Small one\nIV. Last", ["Big house", "Small one", "Last"]),
+        ("We took the bus\u00a0. It worked.", ["We took the bus\u00a0.", "It worked."]),
         ("{name}: https://example.com", []),
     ],
 )
@@ -76,6 +83,15 @@ def test_sentences_leave_the_layout_alone(reader, text, sentences):
 def test_kept_terms_match_whole_words_in_any_case(tokenizer):
     reader = Reader(tokenizer, "en", 256, ["green apple", "cat", re.compile(r"[a-z]+ing")], ())
     assert reader.protected("Green  Apple is hiring a cat, not cattle.") == ["Green  Apple", "hiring", "cat"]
+
+
+def test_an_odd_space_after_an_initial_is_read(reader):
+    assert reader.read("We took plan B\u00a0. It worked.").parts[-1].end == 27
+
+
+def test_a_banned_phrase_counts_unless_all_of_it_is_protected(tokenizer):
+    reader = Reader(tokenizer, "en", 256, (), ["very good", "2 apples", "run"])
+    assert [reader.avoided(text) for text in ("a **very** good one", "2 apples, run", "`run` 3 apples")] == [1, 2, 0]
 
 
 def test_limits_are_named(reader):
