@@ -14,7 +14,7 @@ from tests import tiny
 
 COMMON = (
     "the a he we it do not bus was late walked pay please press run first second point seats book hello your green "
-    "leave bicycles hallway cake how where train times door open doors close early today Boston"
+    "leave bicycles hallway cake how where train times door open doors close early today"
 )
 
 
@@ -26,6 +26,7 @@ def tokenizer():
     for piece, own in (("<pad>", kind.CONTROL), ("</s>", kind.CONTROL), ("<unk>", kind.UNKNOWN)):
         model.pieces.add(piece=piece, type=own)
     words = {f"▁{spelling}" for word in COMMON.split() for spelling in (word, word.capitalize())}
+    words |= {"▁Boston", "▁Leeds"}
     for piece in [*sorted(words), *("▁" + string.ascii_letters + string.digits + ".,;:?!'\"()[]$£%/@*#&=_>+-")]:
         model.pieces.add(piece=piece, score=-1)
     return Tokenizer(model.SerializeToString())

@@ -35,9 +35,9 @@ def call(target: str, shape: tuple[int, ...], *operands: jax.Array) -> jax.Array
 @cache
 def load() -> ctypes.CDLL:
     """Raises `ParaNetError` if this machine cannot build or run the kernels."""
-    if not instruction_flags():
+    if not (instructions := instruction_flags()):
         raise ParaNetError("int8 needs Linux and an x86 CPU with AVX2; use float32 on this machine")
-    flags = ["-std=c++17", "-O3", "-ffp-contract=off", "-shared", "-fPIC", "-w", *instruction_flags()]
+    flags = ["-std=c++17", "-O3", "-ffp-contract=off", "-shared", "-fPIC", "-w", *instructions]
     sources = b"".join(path.read_bytes() for path in sorted([*_SOURCES.glob("*.h"), *_SOURCES.glob("*.cc")]))
     name = digest(repr((flags, jaxlib.__version__, os.uname().release)).encode() + sources) + ".so"
     folder = cache_folder("kernels")

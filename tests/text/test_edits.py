@@ -29,6 +29,7 @@ from paranet_jax.text.edits import applied, edits_between
         ("He speaks Welsh at home.", "He speaks Galician at home.", []),
         ("He speaks well at home.", "He speaks Galician at home.", []),
         ("He called them 'dogs' and left.", "He called them pets then left.", []),
+        ("The bus was late.", "Leeds bus was late.", []),
         ("The air-con is off.", "the air con is off", []),
     ],
 )
