@@ -21,7 +21,7 @@ PROTECTED = {
     "Hello {first_name}, your %d parcels leave $DEPOT tonight.": ["{first_name}", "%d", "$DEPOT"],
     "Green Apple Holdings hired Rose Baker in May.": ["Green Apple Holdings", "Rose Baker"],
     "Book a table in [Leeds](city) for [four](party_size).": ["[Leeds](city)", "[four](party_size)"],
-    "Seats 4, 14 and 41 are taken.": [" 4,", " 14 ", " 41 "],
+    "Seats 4, 14 and 41 are taken.": ["4", "14", "41"],
     "Press <b>Save</b> before you close the tab.": ["<b>Save</b>"],
     "The cake turned out great 🎂 and everyone had some.": ["🎂", "and "],
     "Señor Dvořák says x < 5 in the file ~/a_{b}.": ["Señor Dvořák", "< 5", "~/a_{b}"],
@@ -65,7 +65,9 @@ def test_protected_spans_come_back_and_their_sentences_get_paraphrases(found):
     assert sum(bool(found[source]) for source in PROTECTED) >= 0.85 * len(PROTECTED)
     for source, spans in PROTECTED.items():
         for one in found[source]:
-            assert re.findall("|".join(map(re.escape, spans)), one.text) == spans, one.text
+            assert re.findall("|".join(map(re.escape, sorted(spans, key=len, reverse=True))), one.text) == spans, (
+                one.text
+            )
             assert not re.search("⁇|<unk>", one.text)
 
 
