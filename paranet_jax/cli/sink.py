@@ -87,4 +87,6 @@ def _flat(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def _tell(message: str) -> None:
-    tqdm.write(f"paranet: {message}", sys.stderr)
+    # Only a terminal has a bar to clear and draw again.
+    with tqdm.external_write_mode(sys.stderr) if sys.stderr.isatty() else nullcontext():
+        print(f"paranet: {message}", file=sys.stderr)

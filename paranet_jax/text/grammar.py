@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import pairwise
 
 from paranet_jax.text.wording import plain_words
 
@@ -9,8 +10,9 @@ _NEGATION = re.compile(r"\b(?:no|not|never|none|nobody|nothing|nowhere|neither|n
 _AUXILIARY = r"(?:am|is|are|was|were|do|does|did|has|have|had|can|could|may|might|must|shall|should|will|would|won)"
 _YES_OR_NO = re.compile(rf"\W*{_AUXILIARY}(?:n?['’]t)?\b.*\?\W*", re.I)
 _UNINVERTED = re.compile(rf"\W*(?:when|where|why) (?!(?:exactly )?{_AUXILIARY})[^,]*\?\W*", re.I)
-_WRONG_ARTICLE = re.compile(r"\ba (?:[ai]|e(?!u)|o(?!n[ec]))|\ban [bcdfgj-np-tv-z]", re.I)
+_WRONG_ARTICLE = re.compile(r"\ba (?:[ai]|e(?!u)|o(?!n[ec]))|\ban [bcdfgj-np-tv-z]|\ba \d+ [a-z]+[^\Ws]s\b", re.I)
 _AGREEING = ({"is", "are"}, {"was", "were"}, {"has", "have"}, {"does", "do"})
+_OPPOSITES = ({"to", "from"}, {"before", "after"}, {"by", "until"}, {"more", "less"}, {"above", "below"})
 _PERSONS = {
     word: words
     for words in (
@@ -38,6 +40,16 @@ def is_sound(source: str, text: str) -> bool:
         or (_UNINVERTED.fullmatch(text) and not _UNINVERTED.fullmatch(source))
         or (gone - come and come - gone)
         or come - known
-        or (removed and added and removed | added in _AGREEING)
+        or _swaps_beside_the_same_word(plain_words(source), plain_words(text))
         or len(_WRONG_ARTICLE.findall(text)) > len(_WRONG_ARTICLE.findall(source))
+    )
+
+
+def _swaps_beside_the_same_word(source: list[str], text: list[str]) -> bool:
+    """A verb changes number after the same subject, or a word turns into its opposite before the same object."""
+    old, new = set(pairwise(source)), set(pairwise(text))
+    return any(
+        (a == c and {b, d} in _AGREEING) or (b == d and {a, c} in _OPPOSITES)
+        for a, b in old - new
+        for c, d in new - old
     )

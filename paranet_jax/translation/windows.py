@@ -57,14 +57,15 @@ def paired(sources: Iterable[str], targets: Iterable[str]) -> tuple[list[str], l
 
 
 def progress_bar(total: int | None, unit: str, shown: bool) -> "tqdm[Any]":
-    """On standard error, once the run has lasted a few seconds. A log file gets few updates."""
-    interval = 0.5 if sys.stderr is not None and sys.stderr.isatty() else 30
+    """On standard error, once the run has lasted a few seconds. A log file gets a line now and then."""
+    terminal = sys.stderr is not None and sys.stderr.isatty()
     return tqdm(
         total=total,
         unit=unit,
         disable=not shown,
         delay=_QUIET_SECONDS,
-        mininterval=interval,
+        mininterval=0.5 if terminal else 30,
+        bar_format=None if terminal else "{n_fmt}/{total_fmt} {unit}s in {elapsed}\n",
         smoothing=0,
         leave=False,
     )

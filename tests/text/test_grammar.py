@@ -12,6 +12,9 @@ from paranet_jax.text.grammar import is_sound
         ("They say so.", "They claim so.", "She says so."),
         ("Ask us if you must.", "Ask us if need be.", "Ask us if we must."),
         ("Rain is likely.", "It is likely to rain.", "Rain are likely."),
+        ("Fly to Rome.", "Travel to Rome.", "Travel from Rome."),
+        ("Seven is a prime.", "Seven is prime.", "Seven are a number."),
+        ("In any 24 hour period.", "In 24 hours.", "In a 24 hours."),
         ("Set an alarm.", "Set a useful alarm.", "Set a alarm."),
     ],
 )
