@@ -12,8 +12,9 @@ from paranet_jax.config import Config
 _SENTENCE = "How many high tides happen at a given coast in any 24 hour period?"
 _COMMAND = ("-m", "paranet_jax", "paraphrase", _SENTENCE)
 _COMMANDS = {
-    "paranet, the default 6 pivots": _COMMAND,
-    "paranet, one German pivot": (*_COMMAND, "--languages", "de", "--pivots", "1"),
+    "paranet, default": _COMMAND,
+    "paranet, fast": (*_COMMAND, "--model", "fast"),
+    "paranet, the raw mixture": (*_COMMAND, "--raw"),
     "transformers, one German pivot": (
         "-m",
         "benchmarks.round_trip",
