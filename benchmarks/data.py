@@ -1,16 +1,13 @@
 """Reading the evaluation data, which users fetch themselves."""
 
-import gzip
 from pathlib import Path
-from typing import BinaryIO, cast
 
-from paranet_jax.text.lines import read_lines
+from paranet_jax.text.lines import file_lines
 
 
 def sample_lines(path: Path, count: int) -> list[str]:
     """Evenly spaced lines, so that line-aligned files stay aligned and many documents are covered."""
-    with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as stream:
-        lines = list(read_lines(cast(BinaryIO, stream), str(path)))
+    lines = list(file_lines(path))
     if len(lines) < count:
         raise SystemExit(f"{path} has {len(lines)} lines, but {count} are needed")
     return [lines[i * len(lines) // count] for i in range(count)]

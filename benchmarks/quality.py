@@ -11,6 +11,7 @@ from sacrebleu.significance import PairedTest
 
 from benchmarks.data import ntrex, sample_lines
 from paranet_jax import ParaNet
+from paranet_jax.text.bleu import bleu
 from paranet_jax.text.wording import wording
 
 
@@ -51,14 +52,10 @@ def settings(paths: Sequence[Path], count: int) -> None:
         firsts = list(zip((own[0] if own else "" for own in fresh), rows, strict=True))
         to_source = sacrebleu.corpus_chrf([own[0] for own in raw], [sources]).score
         to_references = mean(sacrebleu.sentence_chrf(text, row[1:]).score for text, row in firsts)
-        ibleu = mean(0.8 * _bleu(text, row[1:]) - 0.2 * _bleu(text, row[:1]) for text, row in firsts)
+        ibleu = 100 * mean(0.8 * bleu(text, row[1:]) - 0.2 * bleu(text, row[:1]) for text, row in firsts)
         full = mean(len(set(map(wording, own))) >= 3 for own in fresh)
         figures = f"{to_source:.1f} | {to_references:.1f} | {ibleu:.1f} | {full:.0%}"
         print(f"| {pivots} | {beam} | `{prompt}` | {figures} |", flush=True)
-
-
-def _bleu(text: str, references: list[str]) -> float:
-    return sacrebleu.sentence_bleu(text, references, smooth_method="add-k").score
 
 
 def main() -> None:

@@ -51,12 +51,12 @@ def applied(text: str, edits: Iterable[Edit]) -> str:
 
 
 def edits_between(sentence: Sentence, rewrite: str) -> list[Edit]:
-    """Those that touch a locked word, bring in a name or a number, or change no wording are left out."""
+    """Those that touch a locked word, bring in a name, or change no wording are left out."""
     rewrite = rewrite.translate(TYPOGRAPHY)
     words = list(WORD.finditer(rewrite))
     old, new = [word.shown.lower() for word in sentence.words], [word[0].lower() for word in words]
     edits = []
-    for group in _grouped(_differences(sentence, old, new), old, new):
+    for group in _grouped(_differences(old, new), old, new):
         changes = tuple(change for one in group if (change := _change(sentence, rewrite, words, one)))
         edit = Edit(changes, group[0].first, group[-1].last)
         if len(changes) == len(group) and wording(applied(sentence.text, [edit])) != wording(sentence.text):
@@ -64,7 +64,7 @@ def edits_between(sentence: Sentence, rewrite: str) -> list[Edit]:
     return edits
 
 
-def _differences(sentence: Sentence, old: list[str], new: list[str]) -> list[_Difference]:
+def _differences(old: list[str], new: list[str]) -> list[_Difference]:
     opcodes = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
     return [_Difference(*places) for kind, *places in opcodes if kind != "equal"]
 
