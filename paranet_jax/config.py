@@ -72,6 +72,7 @@ class Config:
     fluency_prompt: str = "Write a sentence."
     dtype: str = "auto"
     batch_tokens: int = 0
+    cache: str = ""
     job: Job = field(default_factory=Job)
     hosts: Hosts = field(default_factory=Hosts)
 

@@ -80,7 +80,7 @@ def long_pair():
 
 @jax.jit
 def _logits(model, source, mask, inputs):
-    return model.logits(model.teacher_force(model.remember(model.encode(source, mask), mask), inputs))
+    return model.logits(model.teacher_force(model.remember(model.encode(source, mask), mask), inputs).states)
 
 
 def logits(model, source, targets):

@@ -26,6 +26,8 @@ class Checkpoint:
     tokenizer: Tokenizer
     vocab: int
     """The number of logits, which can exceed the tokenizer's pieces."""
+    fingerprint: str
+    """The same for the same weights, wherever they are kept and in whichever type they run."""
     directions: tuple[tuple[str, str], ...] = ()
     """The only language pairs it was trained to translate, where that is known."""
 
@@ -51,7 +53,9 @@ def load_t5(model: str | os.PathLike[str], dtype: str) -> Checkpoint:
             f"{files.name} holds {unused[0]}, which config.json has no place for; "
             "use the config that was saved with these weights"
         )
-    return Checkpoint(files.name, network, tokenizer, config.vocab, _directions(settings, config))
+    return Checkpoint(
+        files.name, network, tokenizer, config.vocab, tensors.fingerprint()[:12], _directions(settings, config)
+    )
 
 
 def t5_config(settings: dict[str, Any], tied_head: bool, dtype: str) -> T5Config:

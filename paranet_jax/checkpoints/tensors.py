@@ -1,5 +1,6 @@
 """Safetensors weights, in one file or in shards."""
 
+import hashlib
 from pathlib import Path
 
 import jax
@@ -8,6 +9,8 @@ from safetensors import SafetensorError, safe_open
 
 from paranet_jax.checkpoints.files import ModelFiles, read_json
 from paranet_jax.errors import ParaNetError
+
+_SAMPLES = 1021
 
 
 class TensorReader:
@@ -20,6 +23,11 @@ class TensorReader:
             paths = [files.find(name) for name in sorted(set(read_json(paths[0]).get("weight_map", {}).values()))]
         self._paths = {name: path for path in paths for name in _names(path)}
         self.unread = set(self._paths)
+        self._samples: dict[str, bytes] = {}
+
+    def fingerprint(self) -> str:
+        """Of the tensors that were read. It samples each, because training changes nearly every weight."""
+        return hashlib.sha256(b"".join(sample for _, sample in sorted(self._samples.items()))).hexdigest()
 
     def __contains__(self, name: str) -> bool:
         return name in self._paths
@@ -36,6 +44,7 @@ class TensorReader:
                 "use the config that was saved with these weights"
             )
         self.unread.discard(name)
+        self._samples[name] = tensor.ravel()[:: 1 + tensor.size // _SAMPLES].tobytes()
         return jax.device_put(tensor)
 
 

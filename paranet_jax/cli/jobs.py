@@ -46,7 +46,7 @@ def run_job(
 def model_settings(config: Config, overrides: Mapping[str, Any]) -> dict[str, Any]:
     """For `run_job`. A run that ran out of memory can be resumed with fewer `batch_tokens`, or on other hosts."""
     settings = asdict(config) | {key: value for key, value in overrides.items() if value is not None}
-    return {key: value for key, value in settings.items() if key not in ("job", "hosts", "batch_tokens")}
+    return {key: value for key, value in settings.items() if key not in ("job", "hosts", "batch_tokens", "cache")}
 
 
 class _Feed:

@@ -45,6 +45,9 @@ class FloatKeyValues(NamedTuple):
         mixed = float_product(_PRODUCT, odds, self.values) / odds.sum(axis=-1, keepdims=True)
         return jnp.moveaxis(mixed, -2, -3).reshape(*queries.shape[:-2], -1)
 
+    def scores(self, queries: Float[Array, "query head depth"]) -> Float[Array, "head query key"]:
+        return float_product("qhd,hdk->hqk", queries, self.keys)
+
 
 class HalfKeyValues(NamedTuple):
     """For the int8 path, whose kernel skips hidden keys. A query of zeros counts as padding."""
@@ -62,6 +65,9 @@ class HalfKeyValues(NamedTuple):
         mixed = library.call("paranet_attend", queries.shape, queries, self.both, view.visible[batch], bias[batch])
         return mixed.reshape(*queries.shape[:-2], -1)
 
+    def scores(self, queries: Float[Array, "query head depth"]) -> Float[Array, "head query key"]:
+        return float_product("qhd,khd->hqk", queries, self.both[:, 0].astype(jnp.float32))
+
 
 KeyValues = FloatKeyValues | HalfKeyValues
 
@@ -74,6 +80,13 @@ def key_values(both: Float[Array, "*batch key 2 head depth"], dtype: str) -> Key
     # On a CPU, XLA widens a whole bfloat16 cache to write one entry of it.
     keys, values = jnp.unstack(both if jax.default_backend() == "cpu" else both.astype(dtype), axis=-3)
     return FloatKeyValues(jnp.moveaxis(keys, -3, -1), jnp.moveaxis(values, -3, -2))
+
+
+def mean_attention(
+    queries: Float[Array, "query head depth"], source: KeyValues, mask: Bool[Array, "key"]
+) -> Float[Array, "query key"]:
+    """The weights, averaged over the heads."""
+    return jax.nn.softmax(jnp.where(mask, source.scores(queries), _MASKED)).mean(axis=0)
 
 
 class BeamCache(NamedTuple):

@@ -1,6 +1,6 @@
 """What search and scoring need from a translation model."""
 
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from jaxtyping import Array, Bool, Float, Int
 
@@ -21,6 +21,13 @@ without clearing it. So nothing stored beyond the current position may affect a 
 """
 
 
+class Forced(NamedTuple):
+    states: Float[Array, "candidate target width"]
+    """What `step` would return at every position."""
+    attention: Float[Array, "candidate target source"]
+    """Where each token that was fed in looks in the source. It costs nothing if it is not used."""
+
+
 class Model(Protocol):
     """An encoder-decoder, written for one source sentence. Callers add batch axes with `vmap`."""
 
@@ -29,6 +36,9 @@ class Model(Protocol):
 
     native: bool
     """Whether it runs on this package's CPU kernels. Its softmax then does too."""
+
+    def embed(self, tokens: Int[Array, "source"]) -> Float[Array, "source width"]:
+        """The source tokens' vectors, out of context."""
 
     def encode(self, tokens: Int[Array, "source"], mask: Bool[Array, "source"]) -> Float[Array, "source width"]:
         """Encoder states. `mask` is false on padding."""
@@ -50,10 +60,8 @@ class Model(Protocol):
     def reorder(self, cache: Cache, parents: Int[Array, "beam"]) -> Cache:
         """Make beam i continue what was beam `parents[i]`."""
 
-    def teacher_force(
-        self, memory: Memory, tokens: Int[Array, "candidate target"]
-    ) -> Float[Array, "candidate target width"]:
-        """What `step` would return at every position, for whole inputs at once."""
+    def teacher_force(self, memory: Memory, tokens: Int[Array, "candidate target"]) -> Forced:
+        """Feed whole inputs at once."""
 
     def logits(self, states: Float[Array, "*rows width"]) -> Float[Array, "*rows vocab"]:
         """Unnormalised next-token scores, in float32."""

@@ -12,9 +12,9 @@ from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
 from paranet_jax.models import int8
-from paranet_jax.models.attention import BeamCache, KeyValues, View, key_values
+from paranet_jax.models.attention import BeamCache, KeyValues, View, key_values, mean_attention
 from paranet_jax.models.linear import Linear
-from paranet_jax.models.protocol import PADDING
+from paranet_jax.models.protocol import PADDING, Forced
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "relu": jax.nn.relu,
@@ -100,10 +100,11 @@ class CrossAttention(nnx.Module):
 
     def __call__(
         self, x: Float[Array, "*rows width"], source: KeyValues, mask: Bool[Array, "source"]
-    ) -> Float[Array, "*rows width"]:
+    ) -> tuple[Float[Array, "*rows width"], Float[Array, "*rows source"]]:
         # Beams and candidates all go on the query axis, so the source's keys are read once.
         queries = self.query(self.norm(x)).reshape(-1, self.config.heads, self.config.depth)
-        return self.out(source.attend(queries, View(mask[None])).reshape(*x.shape[:-1], -1), x)
+        mixed = source.attend(queries, View(mask[None])).reshape(*x.shape[:-1], -1)
+        return self.out(mixed, x), mean_attention(queries, source, mask).reshape(*x.shape[:-1], -1)
 
 
 class FeedForward(nnx.Module):
@@ -144,8 +145,9 @@ class DecoderLayer(nnx.Module):
         view: View,
         source: KeyValues,
         mask: Bool[Array, "source"],
-    ) -> Float[Array, "candidate target width"]:
-        return self.feed_forward(self.cross(self.attention(x, view), source, mask))
+    ) -> tuple[Float[Array, "candidate target width"], Float[Array, "candidate target source"]]:
+        x, attention = self.cross(self.attention(x, view), source, mask)
+        return self.feed_forward(x), attention
 
     def step(
         self,
@@ -159,7 +161,7 @@ class DecoderLayer(nnx.Module):
         queries, new = self.attention.project(x)
         past = past.write(new, entry)
         x = self.attention.out(past.attend(queries, view), x)
-        return self.feed_forward(self.cross(x, source, mask)), past
+        return self.feed_forward(self.cross(x, source, mask)[0]), past
 
 
 class RelativeBias(nnx.Module):
@@ -221,10 +223,13 @@ class T5(nnx.Module):
         weight = tensors("shared.weight" if config.tied_head else "lm_head.weight", config.vocab, config.width)
         return Linear(weight, config.dtype, input_sizes=self.decoder_norm.gain.get_value())
 
+    def embed(self, tokens: Int[Array, "source"]) -> Float[Array, "source width"]:
+        return self.embedding.rows(tokens)
+
     def encode(self, tokens: Int[Array, "source"], mask: Bool[Array, "source"]) -> Float[Array, "source width"]:
         positions = jnp.arange(len(tokens))
         view = View(mask[None], self.encoder_bias(positions, positions))
-        x = self.embedding.rows(jnp.where(mask, tokens, PADDING))
+        x = self.embed(jnp.where(mask, tokens, PADDING))
         for layer in self.encoder:
             x = _encoder_layer(layer, x, view)
         return self.encoder_norm(x)
@@ -257,15 +262,16 @@ class T5(nnx.Module):
     def reorder(self, cache: BeamCache, parents: Int[Array, "beam"]) -> BeamCache:
         return cache.reorder(parents)
 
-    def teacher_force(
-        self, memory: T5Memory, tokens: Int[Array, "candidate target"]
-    ) -> Float[Array, "candidate target width"]:
+    def teacher_force(self, memory: T5Memory, tokens: Int[Array, "candidate target"]) -> Forced:
         positions = jnp.arange(tokens.shape[1])
         view = View(positions <= positions[:, None], self.decoder_bias(positions, positions))
-        x = self.embedding.rows(tokens)
+        x, attentions = self.embedding.rows(tokens), []
         for layer, source in zip(self.decoder, memory.layers, strict=True):
-            x = _decoder_layer(layer, x, view, source, memory.mask)
-        return self.decoder_norm(x)
+            x, attention = _decoder_layer(layer, x, view, source, memory.mask)
+            attentions.append(attention)
+        # The lowest layers look up the token that was fed in (Chen et al. 2020). Higher ones look ahead.
+        lowest = attentions[: max(1, len(attentions) // 3)]
+        return Forced(self.decoder_norm(x), jnp.stack(lowest).mean(axis=0))
 
     def logits(self, states: Float[Array, "*rows width"]) -> Float[Array, "*rows vocab"]:
         if self.config.scale_outputs:

@@ -13,17 +13,23 @@ from jaxtyping import Float
 
 from paranet_jax.config import Config, language_codes, resolve, updated
 from paranet_jax.errors import ParaNetError, require_count
-from paranet_jax.job import DIVERSITY, MAX_BEAM, MIN_SCORE, Sampling, check_choices
+from paranet_jax.job import DIVERSITY, MAX_BEAM, MEASURES, MIN_SCORE, Sampling, check_choices
+from paranet_jax.pivoting.pairs.alignment import Alignment, align
+from paranet_jax.pivoting.pairs.batches import checked_pairs, checked_texts, for_all, window_texts
+from paranet_jax.pivoting.pairs.matching import encode_words
+from paranet_jax.pivoting.pairs.measures import check_measure, signature, similarities
 from paranet_jax.pivoting.paraphrases import Paraphrases, as_found, assemble
 from paranet_jax.pivoting.pivots import Pivot
 from paranet_jax.pivoting.rewording import Rewording
 from paranet_jax.pivoting.rewrites import paraphrase_cap
-from paranet_jax.pivoting.routes import MAX_SOURCE_TOKENS, Routes
+from paranet_jax.pivoting.routes import MAX_SOURCE_TOKENS, Leg, Routes
 from paranet_jax.pivoting.selection import Choice
 from paranet_jax.search.forced import mix_sentences, mix_tokens
+from paranet_jax.text.lines import checked
 from paranet_jax.text.passage import Passage, Reader
 from paranet_jax.text.sentence import Sentence
 from paranet_jax.text.spans import Keep
+from paranet_jax.text.words import as_read
 from paranet_jax.translation import pool
 from paranet_jax.translation.buckets import MAX_TOKENS, chunks
 from paranet_jax.translation.engine import line_seed
@@ -52,12 +58,13 @@ class ParaNet:
         beam: int | None = None,
         dtype: str | None = None,
         batch_tokens: int | None = None,
+        cache: str | os.PathLike[str] | None = None,
         devices: Sequence[jax.Device] | None = None,
     ) -> "ParaNet":
         """Open a preset, a config, a config file, or one checkpoint (folder or hub name) for both ways.
 
         The other arguments override the config. `languages` picks among its pivot languages, and
-        `pivots` is the number for each.
+        `pivots` is the number for each. `cache` is an SQLite file in which pivots and features are kept.
         """
         config = resolve(model)
         if languages is not None:
@@ -67,9 +74,15 @@ class ParaNet:
                     f"Unknown pivot language {unknown[0]!r}; choose from {', '.join(offered)}, or add it in a config"
                 )
             config = dataclasses.replace(config, languages=",".join(codes))
-        changes = dict(pivots=pivots, pivot_mass=pivot_mass, beam=beam, dtype=dtype, batch_tokens=batch_tokens)
+        changes = dict(
+            pivots=pivots, pivot_mass=pivot_mass, beam=beam, dtype=dtype, batch_tokens=batch_tokens, cache=cache
+        )
         config = updated(config, {key: value for key, value in changes.items() if value is not None})
         return cls(config, Routes.load(config, devices))
+
+    def __deepcopy__(self, memo: object) -> "ParaNet":
+        """It never changes, so scikit-learn's clones of an estimator can share it."""
+        return self
 
     @property
     def languages(self) -> list[str]:
@@ -160,6 +173,46 @@ class ParaNet:
         prepare = partial(read_source, routes.outbound[0].tokenizer, "", MAX_SOURCE_TOKENS)
         return in_windows(texts, routes.inbound_hardware.window(width * routes.pivot_count), prepare, work, progress)
 
+    def score(
+        self,
+        a: Iterable[str],
+        b: Iterable[str],
+        *,
+        measure: str = MEASURES[0],
+        union: bool = False,
+        progress: bool = True,
+    ) -> Float[np.ndarray, "pair"]:
+        """How alike each pair is in meaning, from 0 to 1. The order does not matter, and only identical texts get 1.
+
+        A lone string is scored against every text of the other side. `measure` is "match", "cross-likelihood",
+        "pscore" (Eq. 10), "token-mix" (Eq. 7) or "sentence-mix" (Eq. 9). With `union`, the last four use both
+        texts' pivots in each direction.
+        """
+        check_measure(measure, union)
+        work = partial(similarities, self._routes, measure=measure, union=union)
+        return for_all(self._routes, checked_pairs(self._routes, a, b), work, progress)
+
+    def signature(self, *, measure: str = MEASURES[0], union: bool = False) -> str:
+        """The models and settings behind `score` with these arguments, to be quoted beside its results."""
+        check_measure(measure, union)
+        return signature(self._routes, measure, union)
+
+    def align(self, a: str, b: str) -> Alignment:
+        """Which words of two texts correspond, by the attention through their pivots (Eq. 8)."""
+        return align(self._routes, checked_pairs(self._routes, checked(a, "a"), checked(b, "b")))[0]
+
+    def embed(self, texts: Iterable[str], *, progress: bool = True) -> Float[np.ndarray, "text width"]:
+        """A unit vector for each text: the mean of its encoder states, in which rare words weigh more."""
+        routes, leg = self._routes, Leg(self._routes.inbound[0], "")
+        shown = [as_read(text) for text in checked_texts(routes, texts, "texts")]
+        vectors = np.empty((len(shown), len(encode_words(leg, ["."])["."].mean_state)), np.float32)
+        with progress_bar(len(shown), "text", progress) as bar:
+            for window in chunks(range(len(shown)), window_texts(routes)):
+                encoded = encode_words(leg, (shown[index] for index in window))
+                vectors[window] = [encoded[shown[index]].vector() for index in window]
+                bar.update(len(window))
+        return vectors
+
     def log_prob(
         self, sources: Iterable[str], targets: Iterable[str], *, mix: str = "token", progress: bool = True
     ) -> Float[np.ndarray, "pair"]:
@@ -187,3 +240,10 @@ class ParaNet:
                 scores[indices] = [_MIXES[mix](table, weights) for table, weights in tables]
                 bar.update(len(indices))
         return scores
+
+
+def routes_of(net: ParaNet) -> Routes:
+    """For the layers above this one. It is not public."""
+    if not isinstance(net, ParaNet):
+        raise ParaNetError(f"Expected a ParaNet, not {net!r:.40}; make one with ParaNet.load()")
+    return net._routes

@@ -1,7 +1,9 @@
 """The translators of a `ParaNet`: out to each pivot language, and back."""
 
+import json
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import astuple
 from functools import cache
 from typing import NamedTuple
 
@@ -14,6 +16,7 @@ from paranet_jax.config import Config, Direction
 from paranet_jax.errors import ParaNetError
 from paranet_jax.pivoting.pivots import Pivot, weigh
 from paranet_jax.search.loop import Rules
+from paranet_jax.store import Codec, Store
 from paranet_jax.text.prompts import fill_prompt
 from paranet_jax.translation import pool, scoring
 from paranet_jax.translation.buckets import MAX_TOKENS, Tokens
@@ -23,14 +26,25 @@ from paranet_jax.translation.translator import Translator
 
 MAX_SOURCE_TOKENS = 256
 """Pivots are longer than their source, and must fit the inbound model."""
+_MAX_PIVOT_TOKENS = MAX_TOKENS - 32
+"""Leaves room for the inbound prompt."""
+_TRANSLATIONS = Codec[list[Translation]](
+    lambda found: json.dumps(list(map(astuple, found))).encode(),
+    lambda stored: [Translation(*one) for one in json.loads(stored)],
+)
 
 
-class _Leg(NamedTuple):
+class Leg(NamedTuple):
     engine: Engine
     prompt: str
 
     def encode(self, text: str) -> Tokens:
         return self.engine.tokenizer.encode(self.prompt + text)
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        """All that its results depend on, for the keys of the cache."""
+        return self.engine.fingerprint, self.engine.dtype, self.prompt
 
 
 class Routes:
@@ -39,17 +53,17 @@ class Routes:
     def __init__(self, config: Config, open_model: Callable[[str], Engine]) -> None:
         engine_of = cache(open_model)
 
-        def leg(direction: Direction, source: str, target: str) -> _Leg:
+        def leg(direction: Direction, source: str, target: str) -> Leg:
             engine = engine_of(direction.model)
-            return _Leg(engine, engine.prompt(direction.prompt, source, target))
+            return Leg(engine, engine.prompt(direction.prompt, source, target))
 
-        self._config = config
-        self._out = {code: leg(route.outbound, config.language, code) for code, route in config.routes().items()}
-        self._back = {code: leg(route.inbound, code, config.language) for code, route in config.routes().items()}
-        self.outbound = list(dict.fromkeys(own.engine for own in self._out.values()))
-        self.inbound = list(dict.fromkeys(own.engine for own in self._back.values()))
+        self.config, self.store = config, Store(config.cache)
+        self.out = {code: leg(route.outbound, config.language, code) for code, route in config.routes().items()}
+        self.back = {code: leg(route.inbound, code, config.language) for code, route in config.routes().items()}
+        self.outbound = list(dict.fromkeys(own.engine for own in self.out.values()))
+        self.inbound = list(dict.fromkeys(own.engine for own in self.back.values()))
         self.inbound_hardware = min((own.hardware for own in self.inbound), key=lambda own: own.batch_tokens)
-        self.pivot_count = config.pivots * len(self._out)
+        self.pivot_count = config.pivots * len(self.out)
 
         first, *others = self.inbound
         for other in others:
@@ -70,36 +84,44 @@ class Routes:
 
     def find_pivots(self, texts: Sequence[str], keep_cut: bool = False) -> dict[str, list[Pivot]]:
         """Translations that were cut short are dropped. With `keep_cut` they serve where no other is left."""
-        found: dict[str, dict[str, list[Translation]]] = {text: {code: [] for code in self._out} for text in texts}
+        found = self.store.fetch(
+            [(text, code) for text in texts for code in self.out],
+            lambda key: ("pivots", self.out[key[1]].identity, self.config.pivots, key[0]),
+            self._translate,
+            _TRANSLATIONS,
+        )
+
+        def usable(text: str, cut: bool) -> list[Pivot]:
+            fitting = {
+                code: [one for one in found[text, code] if one.truncated == cut and self._fits(code, one.text)]
+                for code in self.out
+            }
+            return weigh(fitting, self.config.pivot_mass)
+
+        return {text: usable(text, False) or (usable(text, True) if keep_cut else []) for text in texts}
+
+    def _translate(self, wanted: Sequence[tuple[str, str]]) -> dict[tuple[str, str], list[Translation]]:
+        """The K-best list for each (text, language)."""
+        found: dict[tuple[str, str], list[Translation]] = {key: [] for key in wanted}
         for engine in self.outbound:
             requests = {
-                (text, code): pool.Request.plain(tokens, length_cap(tokens))
-                for code, leg in self._out.items()
-                if leg.engine is engine
-                for text in found
-                if len(tokens := leg.encode(text)) <= MAX_TOKENS
+                (text, code): pool.Request.plain(tokens, min(length_cap(tokens), _MAX_PIVOT_TOKENS))
+                for text, code in wanted
+                if self.out[code].engine is engine and len(tokens := self.out[code].encode(text)) <= MAX_TOKENS
             }
-            rules = engine.rules(self._config.pivots)
-            for (text, code), hypotheses in pool.search([engine.model], engine.hardware, rules, requests):
-                found[text][code] = [engine.read(hypothesis) for hypothesis in hypotheses]
-
-        def usable(translations: dict[str, list[Translation]], cut: bool) -> list[Pivot]:
-            fitting = {
-                code: [one for one in own if one.truncated == cut and self._fits(code, one.text)]
-                for code, own in translations.items()
-            }
-            return weigh(fitting, self._config.pivot_mass)
-
-        return {text: usable(own, False) or (usable(own, True) if keep_cut else []) for text, own in found.items()}
+            rules = engine.rules(self.config.pivots)
+            for key, hypotheses in pool.search([engine.model], engine.hardware, rules, requests):
+                found[key] = [engine.read(hypothesis) for hypothesis in hypotheses]
+        return found
 
     def _fits(self, language: str, pivot: str) -> bool:
-        return len(self._back[language].encode(pivot)) <= MAX_TOKENS
+        return len(self.back[language].encode(pivot)) <= MAX_TOKENS
 
     def inbound_sources(self, pivots: Sequence[Pivot]) -> pool.Sources:
         """The pivots as each inbound model reads them. Those that it cannot tell apart merge."""
         weights: dict[Engine, dict[Tokens, float]] = {engine: defaultdict(float) for engine in self.inbound}
         for pivot in pivots:
-            leg = self._back[pivot.language]
+            leg = self.back[pivot.language]
             weights[leg.engine][leg.encode(pivot.text)] += pivot.weight
         return tuple(tuple(own.items()) for own in weights.values())
 
@@ -110,8 +132,8 @@ class Routes:
 
     def round_trip(self, texts: Sequence[str], language: str) -> list[str]:
         """The baseline: the best translation of the best translation. Empty where a text is too long."""
-        own = self._config.language
-        for leg, codes in ((self._out[language], (own, language)), (self._back[language], (language, own))):
+        own = self.config.language
+        for leg, codes in ((self.out[language], (own, language)), (self.back[language], (language, own))):
             results = Translator(leg.engine, *codes, leg.prompt).translate(texts)
             texts = [found[0].text if found else "" for found in results]
         return list(texts)
@@ -123,7 +145,7 @@ class Routes:
             encoded = {
                 (text, pivot): (leg.encode(text), engine.tokenizer.encode(pivot.text))
                 for text, pivot in pairs
-                if (leg := self._out[pivot.language]).engine is engine
+                if (leg := self.out[pivot.language]).engine is engine
             }
             table = scoring.token_log_probs(engine.model, engine.hardware, engine.tokenizer.start, encoded.values())
             rows |= {pair: table[tokens] for pair, tokens in encoded.items()}

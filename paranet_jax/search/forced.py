@@ -9,12 +9,15 @@ from paranet_jax.models.protocol import PADDING, Memory, Model
 from paranet_jax.models.softmax import log_sum_exp
 
 
-def token_log_probs(
+def force(
     model: Model, memory: Memory, targets: Int[Array, "source candidate target"], start: int, rows: int
-) -> Float[Array, "source candidate target"]:
-    """Logits exist for at most `rows` tokens at a time. Targets are filled up with `PADDING`."""
+) -> tuple[Float[Array, "source candidate target"], Float[Array, "source candidate target-1 token"]]:
+    """Each target token's log-probability, and for all but the last, its attention over the source's tokens.
+
+    Logits exist for at most `rows` tokens at a time. Targets are filled up with `PADDING`.
+    """
     inputs = jnp.where(targets == PADDING, PADDING, jnp.roll(targets, 1, axis=-1).at[..., 0].set(start))
-    states = jax.vmap(model.teacher_force)(memory, inputs).reshape(targets.size, -1)
+    states, attention = jax.vmap(model.teacher_force)(memory, inputs)
 
     def pick(block: tuple[Float[Array, "row width"], Int[Array, "row"]]) -> Float[Array, "row"]:
         logits = model.logits(block[0])
@@ -22,7 +25,7 @@ def token_log_probs(
 
     blocks = next(n for n in range(1, targets.size + 1) if targets.size % n == 0 and targets.size <= n * rows)
     picked = jax.lax.map(pick, (states.reshape(blocks, -1, states.shape[-1]), targets.reshape(blocks, -1)))
-    return picked.reshape(targets.shape)
+    return picked.reshape(targets.shape), attention[:, :, 1:]
 
 
 def mix_tokens(table: Float[np.ndarray, "pivot token"], weights: Float[np.ndarray, "pivot"]) -> float:

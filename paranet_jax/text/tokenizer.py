@@ -2,8 +2,11 @@
 
 import base64
 from collections.abc import Sequence
+from functools import cached_property, lru_cache
 from typing import Any
 
+import numpy as np
+from jaxtyping import Float
 from sentencepiece import SentencePieceProcessor
 
 
@@ -17,6 +20,8 @@ class Tokenizer:
         self.end: int = self._pieces.eos_id()
         self.unknown: int = self._pieces.unk_id()
         self.space: int = self._pieces.piece_to_id("▁")
+        self.lacks = lru_cache(4096)(self._lacks)
+        """Whether a character is lost or changed on its way to the model."""
         if min(self.start, self.end) < 0:
             raise ValueError("it has no <pad> or no </s>")
 
@@ -41,6 +46,17 @@ class Tokenizer:
         """Token ids, closed by the end token."""
         return (*self._pieces.encode(text), self.end)
 
+    def places(self, text: str) -> list[tuple[int, int]]:
+        """The characters that each token of `encode` stands for. The end token is left out."""
+        return self._pieces.encode(text, return_type="offset_mapping")["offsets"]
+
+    @cached_property
+    def rarity(self) -> Float[np.ndarray, "piece"]:
+        """About -log P(token) by Zipf's law, from its rank in the vocabulary. Unknown text is rare."""
+        scores = np.array(self._pieces.get_score(list(range(self.size))))
+        scores[self.unknown] = -np.inf
+        return np.log(np.argsort(np.argsort(-scores, kind="stable")) + 3.0) + 2
+
     def decode(self, ids: Sequence[int]) -> str:
         return self._pieces.decode([i for i in ids if i != self.unknown]).strip()
 
@@ -48,6 +64,9 @@ class Tokenizer:
         """How many tokens spell a word, a bare space aside. 0 if it does not come back from them unchanged."""
         ids = self._pieces.encode(word)
         return len(ids) - ids.count(self.space) if self.decode(ids) == word else 0
+
+    def _lacks(self, character: str) -> bool:
+        return self.decode(self._pieces.encode(character)) != character
 
     def unknown_text(self, text: str) -> list[str]:
         """The stretches of `text` that have no token."""

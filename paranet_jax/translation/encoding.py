@@ -15,6 +15,7 @@ from paranet_jax.translation.streams import side_by_side
 States = Float[np.ndarray, "token width"]
 
 _BUDGET_SHARE = 32
+_LOOKUPS = 256
 
 
 def encoder_states(
@@ -36,4 +37,12 @@ def encoder_states(
             states = np.asarray(compiled(programs.states, hardware.mesh)([model], *padded), np.float32)
             yield from ((source, own[: len(source)]) for source, own in zip(batch, states, strict=False))
 
-    return side_by_side([encode() for _ in range(hardware.streams)])
+    return side_by_side([encode() for _ in range(min(hardware.streams, len(planned)))])
+
+
+def token_vectors(model: PlacedModel, hardware: Hardware, tokens: Tokens) -> States:
+    """Rows of the embedding table."""
+    size = _LOOKUPS * hardware.mesh.size
+    padded = pad([tokens], len(tokens) + -len(tokens) % size or size)[0].reshape(-1, hardware.mesh.size, _LOOKUPS)
+    rows = np.array([compiled(programs.vectors, hardware.mesh)([model], block) for block in padded])
+    return rows.reshape(padded.size, -1)[: len(tokens)]

@@ -32,6 +32,7 @@ class Engine:
     model: PlacedModel
     tokenizer: Tokenizer
     vocab: int
+    fingerprint: str
     directions: tuple[tuple[str, str], ...]
     hardware: Hardware
 
@@ -64,6 +65,7 @@ class Engine:
             model,
             checkpoint.tokenizer,
             checkpoint.vocab,
+            checkpoint.fingerprint,
             checkpoint.directions,
             hardware,
         )

@@ -86,11 +86,17 @@ def states(
     return jax.vmap(models[0].encode)(tokens, mask)
 
 
+def vectors(models: Sequence[Model], tokens: Int[Array, "source token"]) -> Float[Array, "source token width"]:
+    return jax.vmap(models[0].embed)(tokens)
+
+
 def force(
     models: Sequence[Model],
     start: int,
     rows: int,
+    attend: bool,
     memory: Memory,
     targets: Int[Array, "source candidate target"],
-) -> Float[Array, "source candidate target"]:
-    return forced.token_log_probs(models[0], memory, targets, start, rows)
+) -> tuple[Float[Array, "source candidate target"], Float[Array, "source candidate target-1 #token"]]:
+    log_probs, attention = forced.force(models[0], memory, targets, start, rows)
+    return log_probs, attention if attend else jnp.zeros((*attention.shape[:-1], 0))

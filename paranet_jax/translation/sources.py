@@ -21,7 +21,7 @@ class Source(NamedTuple):
 def read_source(tokenizer: Tokenizer, prompt: str, limit: int, text: str) -> Source:
     if not has_words(text):
         return Source(text, (), ("the line has no words" if text.strip() else "the line is empty",))
-    tokens = _within(tokenizer, prompt + text, limit)
+    tokens = within(tokenizer, prompt + text, limit)
     if not tokens:
         return Source(text, (), (f"the line is over the limit of {limit} tokens; split it into sentences",))
     if tokenizer.unknown not in tokens:
@@ -32,13 +32,14 @@ def read_source(tokenizer: Tokenizer, prompt: str, limit: int, text: str) -> Sou
 
 def encode_all(tokenizer: Tokenizer, prompt: str, limit: int, texts: list[str], name: str) -> list[Tokens]:
     """For scoring, where a number cannot carry a warning."""
-    encoded = {text: _within(tokenizer, prompt + text, limit) for text in set(texts)}
+    encoded = {text: within(tokenizer, prompt + text, limit) for text in set(texts)}
     for index, text in enumerate(texts):
         if not encoded[text]:
             raise ParaNetError(f"{name}[{index}] is over the limit of {limit} tokens; split it into sentences")
     return [encoded[text] for text in texts]
 
 
-def _within(tokenizer: Tokenizer, text: str, limit: int) -> Tokens:
+def within(tokenizer: Tokenizer, text: str, limit: int) -> Tokens:
+    """Nothing, if the text is over the limit."""
     tokens = tokenizer.encode(text) if len(text) <= limit * _CHARACTERS_PER_TOKEN else ()
     return tokens if len(tokens) <= limit else ()

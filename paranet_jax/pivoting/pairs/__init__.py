@@ -1,0 +1,1 @@
+"""Comparing two texts: scores, alignments and vectors."""

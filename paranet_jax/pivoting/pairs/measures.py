@@ -1,0 +1,77 @@
+"""Symmetric similarities from 0 to 1, with no fitting."""
+
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+from importlib.metadata import version
+
+import numpy as np
+from jaxtyping import Float
+
+from paranet_jax.errors import ParaNetError
+from paranet_jax.job import MEASURES
+from paranet_jax.pivoting.pairs.likelihoods import ONE_WAY
+from paranet_jax.pivoting.pairs.matching import match_pairs
+from paranet_jax.pivoting.pairs.paths import Pair, Walker
+from paranet_jax.pivoting.routes import Leg, Routes
+from paranet_jax.store import digest_of
+from paranet_jax.text.tokenizer import Tokenizer
+from paranet_jax.text.words import as_read, tidy
+
+_ALMOST = 0.9999
+"""The most that different texts get, even if the models cannot tell them apart."""
+
+
+def check_measure(measure: str, union: bool) -> None:
+    if measure not in MEASURES:
+        raise ParaNetError(f"Unknown measure {measure!r}; choose from {', '.join(MEASURES)}")
+    if union and measure not in ONE_WAY:
+        raise ParaNetError(f"The measure {measure} uses no pivots to unite; choose from {', '.join(ONE_WAY)}")
+
+
+def similarities(routes: Routes, pairs: Sequence[Pair], measure: str, union: bool) -> Float[np.ndarray, "pair"]:
+    """For one window of pairs."""
+    tidied = [(tidy(a), tidy(b)) for a, b in pairs]
+    distinct = list(dict.fromkeys(in_order(pair) for pair in tidied if all(pair) and pair[0] != pair[1]))
+    values = dict(zip(distinct, _measured(routes, distinct, measure, union), strict=True)) if distinct else {}
+    return bounded(routes.inbound[0].tokenizer, tidied, [values.get(in_order(pair), 0.0) for pair in tidied])
+
+
+def in_order(pair: Pair) -> Pair:
+    """As the models read it, the shorter text first. So a result cannot depend on which side a text is on."""
+    a, b = sorted(map(as_read, pair), key=lambda text: (len(text), text))
+    return a, b
+
+
+def _measured(routes: Routes, pairs: Sequence[Pair], measure: str, union: bool) -> Sequence[float]:
+    if measure not in ONE_WAY:
+        return [own.score for own in match_pairs(Leg(routes.inbound[0], ""), routes.store, pairs)]
+    walker = Walker(routes, attend=False)
+    return ONE_WAY[measure](walker, walker.both_ways(pairs, union)).reshape(2, -1).mean(axis=0).tolist()
+
+
+def bounded(tokenizer: Tokenizer, pairs: Sequence[Pair], values: Sequence[float]) -> Float[np.ndarray, "pair"]:
+    """Identical texts get 1 and a blank one 0. Differences in characters that the model lacks cost their share."""
+    scores = np.clip(values, 0, _ALMOST)
+    for index, pair in enumerate(pairs):
+        if tidy(pair[0]) == tidy(pair[1]) or not all(map(tidy, pair)):
+            scores[index] = tidy(pair[0]) == tidy(pair[1])
+            continue
+        texts = [text.replace(" ", "") for text in in_order(pair)]
+        a, b = ("".join(filter(tokenizer.lacks, text)) for text in texts)
+        if a != b:
+            scores[index] *= 1 - (1 - SequenceMatcher(None, a, b).ratio()) * len(a + b) / sum(map(len, texts))
+    return scores
+
+
+def signature(routes: Routes, measure: str, union: bool) -> str:
+    """In the manner of sacreBLEU's. It names only what the measure uses."""
+    config, fields = routes.config, {"measure": measure}
+    inbound = routes.inbound if measure in ONE_WAY else routes.inbound[:1]
+    engines = {"outbound": routes.outbound * (measure in ONE_WAY), "inbound": inbound * (measure != "cross-likelihood")}
+    fields |= {name: ",".join(f"{one.name}@{one.fingerprint}" for one in own) for name, own in engines.items() if own}
+    if measure in ONE_WAY:
+        prompts = [leg.prompt for legs in (routes.out, routes.back) for leg in legs.values()]
+        fields |= {"languages": ",".join(routes.out), "prompts": digest_of(prompts).hex()[:8]}
+        fields |= {"pivots": str(config.pivots), "mass": f"{config.pivot_mass:g}", "union": "yes" if union else "no"}
+    fields |= {"dtype": routes.inbound[0].dtype, "version": version("paranet-jax")}
+    return "|".join(f"{key}:{value}" for key, value in fields.items())
