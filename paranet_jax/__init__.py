@@ -8,13 +8,22 @@ from paranet_jax.errors import ParaNetError
 from paranet_jax.job import Sampling
 
 if TYPE_CHECKING:
+    from paranet_jax.learned.reranker import Reranker
+    from paranet_jax.learned.scorer import Scorer
+    from paranet_jax.learned.transformer import PairFeatures
     from paranet_jax.pivoting.paranet import ParaNet
     from paranet_jax.translation.translator import Translator
 
-__all__ = ["ParaNet", "ParaNetError", "Sampling", "Translator", "get_config"]
+__all__ = ["PairFeatures", "ParaNet", "ParaNetError", "Reranker", "Sampling", "Scorer", "Translator", "get_config"]
 
 # Imported on first use, so that `paranet --help` does not wait for JAX.
-_LAZY = {"ParaNet": "paranet_jax.pivoting.paranet", "Translator": "paranet_jax.translation.translator"}
+_LAZY = {
+    "PairFeatures": "paranet_jax.learned.transformer",
+    "ParaNet": "paranet_jax.pivoting.paranet",
+    "Reranker": "paranet_jax.learned.reranker",
+    "Scorer": "paranet_jax.learned.scorer",
+    "Translator": "paranet_jax.translation.translator",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -8,9 +8,8 @@ from paranet_jax.evaluation.intervals import Estimate, estimate
 from paranet_jax.files.dialects import find_dialect
 from paranet_jax.files.source import Source
 from paranet_jax.files.splitting import split
-from paranet_jax.text.bleu import REWORDED, bleu, overlap
+from paranet_jax.text.bleu import REWORDED, bleu, ibleu, overlap
 
-ALPHA = 0.8
 TRUSTED_SCORE = 0.8
 ROUND_TRIP = "round trip"
 
@@ -59,7 +58,7 @@ def measure(
         text = own[0].text if own else ""
         row: dict[str, Any] = {"source": source, "output": text, "score": own[0].score if own else None}
         row |= {"bleu": bleu(text, references), "self_bleu": bleu(text, [source]), "trusted": len(trusted(own))}
-        row["ibleu"] = ALPHA * row["bleu"] - (1 - ALPHA) * row["self_bleu"]
+        row["ibleu"] = ibleu(text, source, references)
         row["reworded"] = bool(own) and overlap(text, source) < REWORDED
         if faithful:
             row["faithful"] = bool(own) and verdicts[source, text]

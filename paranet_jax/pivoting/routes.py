@@ -51,10 +51,10 @@ class Routes:
     """Languages that name the same model share its weights and its batches."""
 
     def __init__(self, config: Config, open_model: Callable[[str], Engine]) -> None:
-        engine_of = cache(open_model)
+        self._engine_of = cache(open_model)
 
         def leg(direction: Direction, source: str, target: str) -> Leg:
-            engine = engine_of(direction.model)
+            engine = self._engine_of(direction.model)
             return Leg(engine, engine.prompt(direction.prompt, source, target))
 
         self.config, self.store = config, Store(config.cache)
@@ -81,6 +81,10 @@ class Routes:
             fill_prompt(route.inbound.prompt, code, config.language)
             ModelFiles(route.outbound.model), ModelFiles(route.inbound.model)
         return cls(config, lambda model: Engine.load(model, config.dtype, config.batch_tokens, devices))
+
+    def with_config(self, config: Config) -> "Routes":
+        """Other languages or settings, on the models that are already loaded."""
+        return Routes(config, self._engine_of)
 
     def find_pivots(self, texts: Sequence[str], keep_cut: bool = False) -> dict[str, list[Pivot]]:
         """Translations that were cut short are dropped. With `keep_cut` they serve where no other is left."""

@@ -9,12 +9,18 @@ from paranet_jax.text.wording import plain_words
 REWORDED = 0.8
 """A text counts as reworded if its `overlap` with the source is below this."""
 
+_ALPHA = 0.8
 _STANDARD = BLEU(smooth_method="add-k", effective_order=True)
 _ON_WORDS = BLEU(smooth_method="add-k", effective_order=True, tokenize="none")
 
 
 def bleu(text: str, references: Sequence[str]) -> float:
     return min(1.0, _STANDARD.sentence_score(text, references).score / 100)
+
+
+def ibleu(text: str, source: str, references: Sequence[str]) -> float:
+    """Rewards likeness to the references, and penalises likeness to the source (Sun and Zhou 2012)."""
+    return _ALPHA * bleu(text, references) - (1 - _ALPHA) * bleu(text, [source])
 
 
 def overlap(text: str, source: str) -> float:

@@ -65,11 +65,11 @@ def bounded(tokenizer: Tokenizer, pairs: Sequence[Pair], values: Sequence[float]
 
 def signature(routes: Routes, measure: str, union: bool) -> str:
     """In the manner of sacreBLEU's. It names only what the measure uses."""
-    config, fields = routes.config, {"measure": measure}
-    inbound = routes.inbound if measure in ONE_WAY else routes.inbound[:1]
-    engines = {"outbound": routes.outbound * (measure in ONE_WAY), "inbound": inbound * (measure != "cross-likelihood")}
+    config, fields, pivoted = routes.config, {"measure": measure}, measure != MEASURES[0]
+    inbound = routes.inbound if pivoted else routes.inbound[:1]
+    engines = {"outbound": routes.outbound * pivoted, "inbound": inbound * (measure != "cross-likelihood")}
     fields |= {name: ",".join(f"{one.name}@{one.fingerprint}" for one in own) for name, own in engines.items() if own}
-    if measure in ONE_WAY:
+    if pivoted:
         prompts = [leg.prompt for legs in (routes.out, routes.back) for leg in legs.values()]
         fields |= {"languages": ",".join(routes.out), "prompts": digest_of(prompts).hex()[:8]}
         fields |= {"pivots": str(config.pivots), "mass": f"{config.pivot_mass:g}", "union": "yes" if union else "no"}

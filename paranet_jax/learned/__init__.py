@@ -1,0 +1,1 @@
+"""Supervised models over the translators' features: a pair scorer and a reranker."""

@@ -1,0 +1,98 @@
+"""The features of Mallinson et al. 2017, §4.3, and a few more."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+
+from paranet_jax.pivoting.pairs.alignment import attention, hard_links
+from paranet_jax.pivoting.pairs.batches import for_all
+from paranet_jax.pivoting.pairs.likelihoods import cross_likelihood, mixed, pscore
+from paranet_jax.pivoting.pairs.matching import Match, match_pairs
+from paranet_jax.pivoting.pairs.measures import in_order
+from paranet_jax.pivoting.pairs.paths import Pair, Path, Walker
+from paranet_jax.pivoting.routes import Leg, Routes
+from paranet_jax.search.forced import mix_sentences, mix_tokens
+from paranet_jax.text.overlaps import ngram_similarity, string_features
+from paranet_jax.text.words import as_read
+
+Columns = dict[str, Float[np.ndarray, "pair"]]
+
+
+def pair_features(routes: Routes, pairs: Sequence[Pair]) -> Columns:
+    """For one window of pairs. In the names, `a` is the shorter text of each, so the order does not matter."""
+    shown, walker = [in_order(pair) for pair in pairs], Walker(routes, attend=True)
+    paths = walker.both_ways(shown, union=True)
+    there, back = paths[: len(shown)], paths[len(shown) :]
+    directed = _directed(walker, paths) | {"pscore": pscore(walker, paths, [*back, *there])}
+    columns = _undirected(routes, shown) | _columns(list(map(_pivot_overlap, there, back)))
+    for name, values in directed.items():
+        columns[f"{name}_ab"], columns[f"{name}_ba"] = np.split(values, 2)
+    return columns
+
+
+def candidate_features(routes: Routes, pairs: Sequence[Pair]) -> Columns:
+    """For (source, candidate) pairs. Only the sources are translated, so Eq. 10 is left out."""
+    shown, walker = [(as_read(a), as_read(b)) for a, b in pairs], Walker(routes, attend=True)
+    return _undirected(routes, shown) | _directed(walker, walker.paths(shown, union=False))
+
+
+def _undirected(routes: Routes, pairs: Sequence[Pair]) -> Columns:
+    matches = np.array(match_pairs(Leg(routes.inbound[0], ""), routes.store, pairs))
+    named = {f"match_{name}": values for name, values in zip(Match._fields, matches.T, strict=True)}
+    return _columns([string_features(*pair) for pair in pairs]) | named
+
+
+def _directed(walker: Walker, paths: Sequence[Path]) -> Columns:
+    """Log-probabilities are for each token, unless they are called totals."""
+    there, home = np.split(mixed(mix_tokens, walker, [*paths, *(path.home() for path in paths)]), 2)
+    alone = [reading.log_probs for reading in walker.unprompted([path.target for path in paths])]
+    tokens, language_model = np.array([(len(own), own.mean()) for own in alone]).T
+    return {
+        "token_mix": there,
+        "token_mix_total": there * tokens,
+        "sentence_mix": mixed(mix_sentences, walker, paths),
+        "source_recovery": home,
+        "language_model": language_model,
+        "language_model_total": language_model * tokens,
+        "information": there - language_model,
+        "information_total": (there - language_model) * tokens,
+        "cross_likelihood": cross_likelihood(walker, paths),
+        **_columns([_alignment(matrix) for matrix in attention(walker, paths)]),
+    }
+
+
+def _alignment(matrix: Float[np.ndarray, "source target"]) -> dict[str, float]:
+    links = hard_links(matrix)
+    unaligned = sum(size - len({link[side] for link in links}) for side, size in enumerate(matrix.shape))
+    return {"diagonal": matrix.diagonal().mean(), "unaligned": unaligned, "sharpness": matrix.max(axis=0).mean()}
+
+
+def _pivot_overlap(there: Path, back: Path) -> dict[str, float]:
+    """Synonyms often get the same translation."""
+    others = defaultdict(list)
+    for pivot in back.pivots:
+        others[pivot.language].append(pivot)
+    pairs = [(one, other) for one in there.pivots for other in others[one.language]]
+    weights = np.array([one.weight * other.weight for one, other in pairs])
+    letters = [ngram_similarity(f" {one.text} ".lower(), f" {other.text} ".lower(), 3) for one, other in pairs]
+    return {
+        "pivot_overlap": np.sqrt(weights) @ [one.text == other.text for one, other in pairs],
+        "pivot_3grams": weights @ letters / max(weights.sum(), 1e-300),
+    }
+
+
+def _columns(rows: Sequence[dict[str, Any]]) -> Columns:
+    return {name: np.array([row[name] for row in rows], float) for name in rows[0]}
+
+
+def as_table(columns: Columns) -> np.ndarray:
+    """One record for each pair, with a named field for each feature."""
+    return np.rec.fromarrays(list(columns.values()), names=list(columns)).view(np.ndarray)
+
+
+def feature_table(routes: Routes, pairs: Sequence[Pair], progress: bool) -> np.ndarray:
+    """`pair_features` for any number of pairs, but at least one."""
+    return for_all(routes, pairs, lambda window: as_table(pair_features(routes, window)), progress)

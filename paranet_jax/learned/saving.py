@@ -1,0 +1,86 @@
+"""The folder of a fitted model: a description in JSON, and its forest in skops' format. Nothing is pickled."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from paranet_jax.caches import digest
+from paranet_jax.errors import ParaNetError, first_line
+from paranet_jax.learned.forest import Forest
+
+VERSION = 1
+Folder = str | os.PathLike[str]
+
+_FOREST = "forest.skops"
+_SHARED_KEYS = {"signature": str, "settings": dict, "models": dict, "features": list, "forest": str, "validation": dict}
+_KEYS: dict[str, dict[str, Any]] = {"scorer": {"threshold": float | None}, "reranker": {"candidates": int}}
+
+
+def check_folder(folder: Folder, overwrite: bool) -> None:
+    path = Path(folder).expanduser()
+    existing = next(own for own in (path, *path.absolute().parents) if own.exists())
+    if not os.fspath(folder) or not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise ParaNetError(f"Cannot save to {os.fspath(folder)!r}; name a folder that can be written")
+    if (path / _FOREST).exists() and not overwrite:
+        raise ParaNetError(f"{path} holds a fitted model; choose another folder, or replace it with --overwrite")
+
+
+def save(folder: Folder, overwrite: bool, kind: str, description: Mapping[str, Any], forest: Forest) -> None:
+    from skops.io import dumps
+
+    check_folder(folder, overwrite)
+    path = Path(folder).expanduser()
+    path.mkdir(parents=True, exist_ok=True)
+    arrays = dumps({name: own for name, own in forest._asdict().items() if name != "names"}, compression=8)
+    whole = {"version": VERSION, **description, "features": forest.names, "forest": digest(arrays)}
+    files = {_FOREST: arrays, f"{kind}.json": json.dumps(whole, indent=2).encode() + b"\n"}
+    # Both are written before either replaces an older model's.
+    for name, content in files.items():
+        (path / f".{name}.partial").write_bytes(content)
+    for name in files:
+        (path / f".{name}.partial").replace(path / name)
+    for other in _KEYS.keys() - {kind}:
+        (path / f"{other}.json").unlink(missing_ok=True)
+
+
+def read_description(folder: Folder, kind: str) -> dict[str, Any]:
+    path = Path(folder).expanduser() / f"{kind}.json"
+    if not path.is_file():
+        command = "paranet fit" + " --reranker" * (kind == "reranker")
+        problem = f"{path.parent} holds no {kind}" if path.parent.is_dir() else f"No such folder: {path.parent}"
+        raise ParaNetError(f"{problem}; give one that `{command}` wrote")
+    try:
+        description = dict(json.loads(path.read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise _damaged(path, first_line(error)) from error
+    if isinstance(description.get("version"), int) and description["version"] > VERSION:
+        raise ParaNetError(f"{path} is from a later paranet-jax; upgrade, or fit it again")
+    for key, expected in ({"version": int} | _SHARED_KEYS | _KEYS[kind]).items():
+        if not isinstance(description.get(key, ...), expected):
+            raise _damaged(path, f"its {key} is missing or of the wrong type")
+    return description
+
+
+def read_forest(folder: Folder, description: Mapping[str, Any]) -> Forest:
+    from skops.io import loads
+
+    path = Path(folder).expanduser() / _FOREST
+    content = path.read_bytes() if path.is_file() else b""
+    if digest(content) != description["forest"]:
+        raise _damaged(path, "it is not the file that was saved")
+    try:
+        arrays = {name: np.asarray(own) for name, own in loads(content, trusted=[]).items()}
+        forest = Forest(description["features"], **arrays)
+    except Exception as error:  # skops raises its own, zipfile's, JSON's and NumPy's errors.
+        raise _damaged(path, first_line(error)) from error
+    if not forest.is_sound():
+        raise _damaged(path, "its trees are broken")
+    return forest
+
+
+def _damaged(path: Path, cause: str) -> ParaNetError:
+    return ParaNetError(f"{path} is damaged ({cause}); restore it, or fit it again")
