@@ -4,9 +4,11 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import Any, Generic
 
-from paranet_jax.cli.records import PARAPHRASES, Kind, Record
+from paranet_jax.cli.inputs import Inputs, Item
+from paranet_jax.cli.layouts import PARAPHRASES, Kind
+from paranet_jax.cli.records import Record
 from paranet_jax.cli.sink import open_sink
 from paranet_jax.cli.texts import Texts
 from paranet_jax.config import Config
@@ -24,12 +26,22 @@ def run_job(
     settings: Mapping[str, Any] | None = None,
     kind: Kind = PARAPHRASES,
 ) -> None:
+    """`run_over` for one text in each row."""
+    run_over(job, Texts(job, arguments), load, settings or {}, kind)
+
+
+def run_over(
+    job: Job,
+    texts: Inputs[Item],
+    load: Callable[[], Callable[[Iterable[Item]], Iterable[Record]]],
+    settings: Mapping[str, Any],
+    kind: Kind,
+) -> None:
     """The files are checked before `load` spends time on models.
 
     `settings` is whatever affects the results besides `job`. A run is resumed only with the same.
     """
-    texts = Texts(job, arguments)
-    with open_sink(job, texts, settings or {}, kind) as sink:
+    with open_sink(job, texts, settings, kind) as sink:
         if sink.output.finished:
             return
         work = load()
@@ -49,15 +61,15 @@ def model_settings(config: Config, overrides: Mapping[str, Any]) -> dict[str, An
     return {key: value for key, value in settings.items() if key not in ("job", "hosts", "batch_tokens", "cache")}
 
 
-class _Feed:
+class _Feed(Generic[Item]):
     """The rows' texts. Each row waits here for its record."""
 
-    def __init__(self, texts: Texts, rows: Iterator[Row]) -> None:
+    def __init__(self, texts: Inputs[Item], rows: Iterator[Row]) -> None:
         self._texts, self._rows = texts, rows
         self.waiting: deque[Row] = deque()
         self.fault: ParaNetError | None = None
 
-    def __iter__(self) -> Iterator[str]:
+    def __iter__(self) -> Iterator[Item]:
         try:
             for row in self._rows:
                 text = self._texts.text(row)
@@ -68,10 +80,10 @@ class _Feed:
             self.fault = fault
 
 
-class _SizedFeed(_Feed):
+class _SizedFeed(_Feed[Item]):
     """Gives the progress bar its total."""
 
-    def __init__(self, texts: Texts, rows: Iterator[Row], done: int) -> None:
+    def __init__(self, texts: Inputs[Item], rows: Iterator[Row], done: int) -> None:
         super().__init__(texts, rows)
         self._count = (texts.count or 0) - done
 

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
-from paranet_jax.cli.records import Kind, Record
+from paranet_jax.cli.inputs import Inputs
+from paranet_jax.cli.records import Record
 from paranet_jax.files.table import Row, Table
 from paranet_jax.files.writing import DelimitedWriter, JsonWriter
 from paranet_jax.job import Job
@@ -20,7 +21,31 @@ class Layout(NamedTuple):
     """What each added column is called, given the names that the input has taken."""
 
 
-def layout_for(format: str, job: Job, table: Table, kind: Kind, for_reading: bool) -> Layout:
+class Kind(Protocol):
+    """What a command's records hold."""
+
+    @property
+    def key(self) -> str: ...
+
+    def layout(self, format: str, job: Job, texts: Any) -> Layout: ...
+
+
+class Outputs(NamedTuple):
+    """Where a record keeps its texts, and how a table shows each."""
+
+    key: str
+    column: str
+    measure: str
+
+    def layout(self, format: str, job: Job, texts: Inputs[str]) -> Layout:
+        return _layout_for(format, job, texts.table, self, for_reading=texts.typed or texts.are_arguments)
+
+
+PARAPHRASES = Outputs("paraphrases", "paraphrase", "score")
+TRANSLATIONS = Outputs("translations", "translation", "log_prob")
+
+
+def _layout_for(format: str, job: Job, table: Table, kind: Outputs, for_reading: bool) -> Layout:
     """Text for reading has one output on each line. Otherwise each input has one line, with tabs."""
     pivots = ["pivots"] if job.show_pivots else []
     if format == "jsonl":
@@ -49,10 +74,10 @@ def _as_line(texts: list[str], separators: re.Pattern[str]) -> tuple[str, list[s
     return "\t".join(flat) + "\n", warnings
 
 
-def _as_block(record: Record, kind: Kind) -> str:
+def _as_block(record: Record, kind: Outputs) -> str:
     pivots = [f"  [{one['language']} {one['weight']:.2f}] {one['text']}" for one in record.get("pivots", [])]
     return "\n".join(_texts(record, kind) + pivots) + "\n"
 
 
-def _texts(record: Record, kind: Kind) -> list[str]:
+def _texts(record: Record, kind: Outputs) -> list[str]:
     return [one["text"] for one in record[kind.key]] if has_words(record["source"]) else [record["source"]]

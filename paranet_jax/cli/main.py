@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
-from paranet_jax.cli import evaluate, paraphrase, translate
+from paranet_jax.cli import align, evaluate, fit, paraphrase, score, translate
 from paranet_jax.errors import ParaNetError
 
 
@@ -20,7 +20,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="paranet", description="Paraphrase text by translating it through several languages.")
     parser.add_argument("--version", action="version", version=f"%(prog)s {version('paranet-jax')}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, command in (("paraphrase", paraphrase), ("translate", translate), ("evaluate", evaluate)):
+    for command in (paraphrase, score, align, fit, translate, evaluate):
+        name = command.__name__.rpartition(".")[2]
         own = commands.add_parser(name, help=command.__doc__, description=command.__doc__, allow_abbrev=False)
         command.add_arguments(own)
         own.set_defaults(run=command.run)

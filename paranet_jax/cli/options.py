@@ -1,23 +1,54 @@
-"""Options that `paraphrase` and `translate` share."""
+"""Options that several commands share."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from typing import Any
 
-from paranet_jax.config import DTYPES, updated
+from paranet_jax.config import DTYPES, PRESETS, updated
 from paranet_jax.errors import ParaNetError
 from paranet_jax.job import FORMATS, Job, Sampling
+
+_MODEL_OVERRIDES = ("languages", "pivots", "pivot_mass", "beam", "dtype", "batch_tokens", "cache")
 
 
 def add_shared_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("texts", nargs="*", metavar="TEXT", help="with no TEXT and no -i, standard input is read")
     _add_file_arguments(parser)
     parser.add_argument("--beam", type=int, metavar="W", help="beam width (default: 4)")
-    parser.add_argument("--dtype", choices=DTYPES, help="default: auto, the fastest that suits the device")
-    parser.add_argument("--batch-tokens", type=int, metavar="N", help="tokens x pivots x beams a device holds")
+    _add_device_arguments(parser.add_argument)
     group = parser.add_argument_group("sampling")
     group.add_argument("--sample", action="store_true", default=None, help="draw samples instead of searching")
     group.add_argument("--temperature", type=float, metavar="T", help="default: 1")
     group.add_argument("--top-p", type=float, metavar="P", help="default: 1")
     group.add_argument("--seed", type=int, help="default: 0")
+
+
+def add_model_arguments(parser: ArgumentParser) -> None:
+    """`--model` is None unless it is given."""
+    add = parser.add_argument_group("models").add_argument
+    add("--model", metavar="M", help=f"{', '.join(PRESETS)}, a config file, a T5 folder or hub name")
+    add("--languages", metavar="fr,de", help="pivot languages (default: fr,de,ro)")
+    add("--pivots", type=int, metavar="K", help="pivots in each language (default: 2)")
+    add("--pivot-mass", type=float, metavar="P", help="keep only the likeliest pivots that hold this share")
+    _add_device_arguments(add)
+    add("--cache", metavar="FILE", help="an SQLite file that keeps pivots and features for later runs")
+
+
+def model_overrides(options: Namespace) -> dict[str, Any]:
+    """The keyword arguments of `ParaNet.load` that were given."""
+    return {name: value for name in _MODEL_OVERRIDES if (value := getattr(options, name, None)) is not None}
+
+
+def refuse_options(options: Namespace, names: str, reason: str) -> None:
+    """`names` are those of options that default to None, with spaces between."""
+    for name in names.split():
+        if getattr(options, name) is not None:
+            raise ParaNetError(f"--{name.replace('_', '-')} {reason}; leave it out")
+
+
+def _add_device_arguments(add: Callable[..., object]) -> None:
+    add("--dtype", choices=DTYPES, help="default: auto, the fastest that suits the device")
+    add("--batch-tokens", type=int, metavar="N", help="tokens x pivots x beams a device holds")
 
 
 def _add_file_arguments(parser: ArgumentParser) -> None:
@@ -26,6 +57,10 @@ def _add_file_arguments(parser: ArgumentParser) -> None:
     add("--input-format", choices=FORMATS, help="default: by the input's name, else text")
     add("--column", metavar="C", help="the column with the text: its name, or its number from 1")
     add("--no-header", dest="header", action="store_false", default=None, help="the table's first row is data")
+    add_output_arguments(add)
+
+
+def add_output_arguments(add: Callable[..., object]) -> None:
     add("-o", "--output", metavar="FILE", help="gzipped if it ends in .gz (default: standard output)")
     add("--format", choices=FORMATS, help="default: by the output's name, else the input's format")
     add("--verbatim", action="store_true", default=None, help="put no ' before cells that look like formulas")
@@ -39,6 +74,6 @@ def job_from(options: Namespace, defaults: Job) -> Job:
     job = updated(defaults, {key: given[key] for key in vars(defaults) if key in given} | {"sampling": sampling})
     if sampling and not job.sample:
         raise ParaNetError("--temperature, --top-p and --seed apply only to sampling; add --sample")
-    if options.texts and options.input:
+    if options.texts and given.get("input"):
         raise ParaNetError("Both TEXT and -i were given; choose one")
     return job

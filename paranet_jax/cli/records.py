@@ -1,25 +1,13 @@
 """One record for each input."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from paranet_jax.pivoting.paraphrases import Paraphrases
     from paranet_jax.translation.results import Results, Translation
 
 Record = dict[str, Any]
-
-
-class Kind(NamedTuple):
-    """Where a record keeps its outputs, and how a table shows each."""
-
-    key: str
-    column: str
-    measure: str
-
-
-PARAPHRASES = Kind("paraphrases", "paraphrase", "score")
-TRANSLATIONS = Kind("translations", "translation", "log_prob")
 
 
 def paraphrase_record(result: "Paraphrases", show_pivots: bool) -> Record:

@@ -9,9 +9,9 @@ from typing import Any
 
 from tqdm import tqdm
 
-from paranet_jax.cli.layouts import Layout, layout_for
-from paranet_jax.cli.records import PARAPHRASES, Kind, Record
-from paranet_jax.cli.texts import Texts
+from paranet_jax.cli.inputs import Inputs
+from paranet_jax.cli.layouts import PARAPHRASES, Kind, Layout
+from paranet_jax.cli.records import Record
 from paranet_jax.errors import ParaNetError
 from paranet_jax.files.names import format_of
 from paranet_jax.files.output import Output, open_output
@@ -36,21 +36,21 @@ class Sink:
             with tqdm.external_write_mode() if terminal else nullcontext():
                 self.output.write(row, (self.layout.between if index else "") + text)
             for warning in (*row.notes, *record["warnings"], *warnings):
-                _tell(f"line {row.line}: {warning}")
+                tell(f"line {row.line}: {warning}")
 
     def finish(self) -> None:
         self.output.finish()
 
 
 @contextmanager
-def open_sink(job: Job, texts: Texts, settings: Mapping[str, Any], kind: Kind = PARAPHRASES) -> Iterator[Sink]:
+def open_sink(job: Job, texts: Inputs[Any], settings: Mapping[str, Any], kind: Kind = PARAPHRASES) -> Iterator[Sink]:
     if texts.come_from(job.output):
         raise ParaNetError(f"{job.output or 'Standard output'} is also the input; choose another output file")
     table = texts.table
     format = job.format or format_of(job.output, table.format)
-    layout = layout_for(format, job, table, kind, for_reading=texts.typed or texts.are_arguments)
+    layout = kind.layout(format, job, texts)
     own = {key: value for key, value in asdict(job).items() if key not in _PLACES}
-    shape = {"outputs": kind.key, "format": format, "columns": table.columns, "column": texts.column + 1}
+    shape = {"outputs": kind.key, "format": format, "columns": table.columns, "column": texts.chosen}
     # Through JSON, so that they compare equal to those that an earlier run stored.
     shaping = _flat(json.loads(json.dumps({**settings, **own, **shape}, default=_plain)))
     rows = iter(table.rows())
@@ -64,14 +64,14 @@ def open_sink(job: Job, texts: Texts, settings: Mapping[str, Any], kind: Kind = 
         resume=job.resume,
     ) as output:
         for note in texts.notes:
-            _tell(note)
+            tell(note)
         for name, given in layout.names.items():
             if name != given:
-                _tell(f"the input has its own {name!r}, so the added one is {given!r}")
+                tell(f"the input has its own {name!r}, so the added one is {given!r}")
         if output.finished:
-            _tell(f"{job.output} is already complete")
+            tell(f"{job.output} is already complete")
         elif output.done:
-            _tell(f"resuming {job.output} after {output.done:,} inputs")
+            tell(f"resuming {job.output} after {output.done:,} inputs")
         yield Sink(output, layout, rows)
 
 
@@ -86,7 +86,7 @@ def _flat(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def _tell(message: str) -> None:
+def tell(message: str) -> None:
     # Only a terminal has a bar to clear and draw again.
     with tqdm.external_write_mode(sys.stderr) if sys.stderr.isatty() else nullcontext():
         print(f"paranet: {message}", file=sys.stderr)

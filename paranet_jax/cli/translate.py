@@ -4,8 +4,9 @@ from argparse import ArgumentParser, Namespace
 
 import paranet_jax
 from paranet_jax.cli.jobs import Work, run_job
+from paranet_jax.cli.layouts import TRANSLATIONS
 from paranet_jax.cli.options import add_shared_arguments, job_from
-from paranet_jax.cli.records import TRANSLATIONS, translation_record
+from paranet_jax.cli.records import translation_record
 from paranet_jax.config import DEFAULT_PROMPT
 from paranet_jax.job import Job
 

@@ -42,7 +42,7 @@ def read_delimited(source: Source, format: str, header: bool) -> Table:
             yield Row(row.line, (row.cells + [""] * width)[:width], notes)
 
     columns = first.cells[:width] if header else [str(index + 1) for index in range(width)]
-    return Table(source.name, format, columns, rows, source.regular, first.line if header else 0)
+    return Table(source.name, format, columns, rows, source.regular, first.line if header else 0, dialect["delimiter"])
 
 
 def _no_rows(source: Source) -> list[Row]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from paranet_jax.files.source import PREVIEW_LINES, Source
 from paranet_jax.files.splitting import Split, declared_delimiter, split, used_width
+from paranet_jax.files.values import has_decimal_comma
 
 _DELIMITERS = ",;\t|"
 _WORTH_QUOTING = re.compile(r'[,;"]|^\s|\s$|^$')
@@ -52,6 +53,8 @@ def _likeliest_delimiter(source: Source, lines: list[str], header: bool) -> str:
             if header or share > 0.5:
                 shares[delimiter] = share
     best = [delimiter for delimiter, share in shares.items() if share == max(shares.values())]
+    if best == [",", ";"] and all(any(map(has_decimal_comma, row.cells)) for row in split(lines, ";")):
+        return ";"
     if len(best) > 1 and "\t" not in best:
         raise source.fault(
             1, f"could be split at {best[0]!r} or at {best[1]!r}; add a first line sep={best[0]} or sep={best[1]}"

@@ -128,6 +128,12 @@ class OutputFile(Output):
         return ParaNetError(f"Cannot resume {self._name}: {reason}; {_START_AGAIN}")
 
 
+def check_place(name: str) -> None:
+    path = Path(name).expanduser()
+    if path.is_dir() or not path.parent.is_dir():
+        raise ParaNetError(f"Cannot write {name}; name a file in a folder that exists")
+
+
 @contextmanager
 def open_output(
     name: str,
@@ -141,8 +147,8 @@ def open_output(
 ) -> Iterator[Output]:
     """To `resume`, `settings` and the input's `digest` must be as before. `rows` is left at the first one not done."""
     path = Path(name).expanduser()
-    if name not in STANDARD_STREAM and (path.is_dir() or not path.parent.is_dir()):
-        raise ParaNetError(f"Cannot write {name}; name a file in a folder that exists")
+    if name not in STANDARD_STREAM:
+        check_place(name)
     if name in STANDARD_STREAM or (path.exists() and not path.is_file()):
         if resume:
             raise ParaNetError("--resume needs a regular file to finish; name it with -o")

@@ -15,7 +15,10 @@ TEXT_COLUMN = "source"
 def open_table(name: str, format: str = "", header: bool = True) -> Table:
     """With no `format`, the name decides. Text is one column, and keeps its empty lines."""
     format = format or format_of(name, "text")
-    source = Source(name)
+    return read_table(Source(name), format, header)
+
+
+def read_table(source: Source, format: str, header: bool) -> Table:
     if format == "jsonl":
         return read_jsonl(source)
     if format != "text":

@@ -32,13 +32,14 @@ class Table:
     """Whether `rows` can be called more than once."""
     header_line: int = 0
     """0 if no line is a header."""
+    delimiter: str = ""
 
     def find(self, column: str, flag: str = "--column") -> int:
         """A column's index, from its name or else its number. The only column needs neither."""
         if not self.columns or (not column and len(self.columns) == 1):
             return 0
         if not column:
-            raise ParaNetError(f"{self.name} has several columns; choose with {flag} from {self._listing()}")
+            raise ParaNetError(f"{self.name} has several columns; choose with {flag} from {self.listing()}")
         for spelling in (str, lambda name: name.strip().casefold()):
             found = [index for index, name in enumerate(self.columns) if spelling(name) == spelling(column)]
             if len(found) == 1:
@@ -51,8 +52,8 @@ class Table:
         hint = f", or remove line {self.header_line} if it is a title and not the header" if self.header_line else ""
         if self.format == "tsv" and len(self.columns) == 1 and {",", ";"} & set(self.columns[0]):
             hint = ", or add --input-format csv"
-        raise ParaNetError(f"{self.name} has no column {column!r}; choose from {self._listing()}{hint}")
+        raise ParaNetError(f"{self.name} has no column {column!r}; choose from {self.listing()}{hint}")
 
-    def _listing(self) -> str:
+    def listing(self) -> str:
         listed = ", ".join(f"{name[:40]!r}" for name in self.columns[:_LISTED])
         return listed + (f" and {len(self.columns) - _LISTED} more" if len(self.columns) > _LISTED else "")

@@ -1,0 +1,94 @@
+"""Find which words of each pair of texts correspond."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import paranet_jax
+from paranet_jax.cli.jobs import model_settings, run_over
+from paranet_jax.cli.options import add_model_arguments, job_from, model_overrides
+from paranet_jax.cli.pair_layouts import PairKind
+from paranet_jax.cli.pair_work import PairWork, by_windows, too_long
+from paranet_jax.cli.pairs import Pair, Pairs, add_pair_arguments
+from paranet_jax.cli.records import Record
+from paranet_jax.config import resolve
+from paranet_jax.errors import ParaNetError
+from paranet_jax.files.output import check_place
+from paranet_jax.files.pairs import SIDES
+from paranet_jax.job import Job
+
+if TYPE_CHECKING:
+    from paranet_jax.pivoting.pairs.alignment import Alignment
+
+_COLUMNS = ("words_a", "words_b", "links", "unaligned_a", "unaligned_b")
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--picture", metavar="FILE", help="draw the alignment of two TEXTs, as .svg or .png")
+    add_pair_arguments(parser)
+    add_model_arguments(parser)
+
+
+def run(options: Namespace) -> None:
+    job, overrides = job_from(options, Job()), model_overrides(options)
+    config = resolve(options.model or "default")
+    if options.picture is not None:
+        _check_picture(options)
+
+    def load() -> PairWork:
+        from paranet_jax.pivoting.pairs.alignment import align
+        from paranet_jax.pivoting.paranet import routes_of
+
+        net = paranet_jax.ParaNet.load(config, **overrides)
+        if options.picture and (faults := next(too_long(net, [tuple(options.texts)]))):
+            raise ParaNetError(f"Cannot draw the pair: {faults[0]}")
+
+        def work(pairs: Sequence[Pair]) -> list[Record]:
+            alignments = align(routes_of(net), pairs)
+            if options.picture:
+                alignments[0].save(options.picture)
+            return list(map(alignment_record, alignments))
+
+        return by_windows(net, work)
+
+    kind = PairKind("alignments", (*_COLUMNS, "matrix"), _COLUMNS, _cells, _pharaoh, _for_reading)
+    run_over(job, Pairs(options), load, model_settings(config, overrides), kind)
+
+
+def alignment_record(alignment: "Alignment") -> Record:
+    return {key: getattr(alignment, key) for key in _COLUMNS} | {"matrix": alignment.matrix.round(3).tolist()}
+
+
+def _check_picture(options: Namespace) -> None:
+    from paranet_jax.pivoting.pairs.picture import picture_format
+
+    if len(options.texts) != 2:
+        raise ParaNetError("--picture draws one pair; give its two texts as arguments")
+    picture_format(options.picture)
+    check_place(options.picture)
+    path = Path(options.picture).expanduser()
+    if options.output and path.resolve() == Path(options.output).expanduser().resolve():
+        raise ParaNetError(f"{options.picture} is also the output; choose another name")
+    if path.exists() and not options.overwrite:
+        raise ParaNetError(f"{options.picture} exists; replace it with --overwrite, or choose another name")
+
+
+def _pharaoh(record: Record) -> str:
+    return " ".join(f"{i}-{j}" for i, j in record["links"])
+
+
+def _unaligned(record: Record, side: str) -> str:
+    return " ".join(record[f"words_{side}"][index] for index in record[f"unaligned_{side}"])
+
+
+def _cells(record: Record) -> list[str]:
+    words = [" ".join(record[f"words_{side}"]) for side in SIDES]
+    return [*words, _pharaoh(record), *(_unaligned(record, side) for side in SIDES)]
+
+
+def _for_reading(record: Record) -> str:
+    linked = [(record["words_a"][i], record["words_b"][j]) for i, j in record["links"]]
+    width = max((len(a) for a, _ in linked), default=0)
+    left = [f"Unaligned in {side}: {words}" for side in SIDES if (words := _unaligned(record, side))]
+    return "\n".join([*(f"{a:{width}} -> {b}" for a, b in linked), *left])

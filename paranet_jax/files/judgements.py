@@ -1,0 +1,89 @@
+"""Reading the ratings, labels and groups beside pairs."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
+
+from paranet_jax.errors import ParaNetError
+from paranet_jax.files.headers import plain_name
+from paranet_jax.files.jsonl import as_cell
+from paranet_jax.files.pairs import PairTable
+from paranet_jax.files.table import Row, Table
+from paranet_jax.files.values import as_answer, as_number
+
+Value = TypeVar("Value")
+
+_USUAL_NAMES = ("score", "rating", "label", "similarity", "gold", "isduplicate")
+
+
+class Judgements(NamedTuple):
+    lines: list[int]
+    a: list[str]
+    b: list[str]
+    ratings: list[float] | None
+    labels: list[bool | None] | None
+    groups: list[str] | None
+
+
+def read_judgements(pairs: PairTable, rating: str = "", label: str = "", group: str = "") -> Judgements:
+    """The arguments name columns. With no `rating` or `label`, the one likely column is whichever its values are."""
+    table, rows = pairs.table, list(pairs.table.rows())
+    if not rows:
+        raise ParaNetError(f"{table.name} has no pairs; give rows of two texts and a rating or label")
+    for row in rows:
+        if blanks := pairs.blanks(row):
+            raise ParaNetError(f"{table.name}, line {row.line}: {blanks[0]}; fill it in, or remove the row")
+    rated, labelled, grouped = (
+        table.find(name, flag) if name else None
+        for name, flag in ((rating, "--rating"), (label, "--label"), (group, "--group"))
+    )
+    if rated is None and labelled is None:
+        index = _likely_column(table, (*pairs.columns, grouped))
+        rated, labelled = (None, index) if _are_labels([as_cell(row.values[index]) for row in rows]) else (index, None)
+
+    def read(index: int, parse: Callable[[str], Value | None], wanted: str, row: Row) -> Value:
+        cell = as_cell(row.values[index])
+        if (value := parse(cell)) is None:
+            found = f"has {cell[:40]!r}" if cell.strip() else "has nothing"
+            raise ParaNetError(f"{table.name}, line {row.line} {found} in column {table.columns[index]!r}; {wanted}")
+        return value
+
+    def as_rating(cell: str) -> float | None:
+        # Where commas separate cells, 1,234 may be a thousand and more.
+        return as_number(cell, decimal_comma=table.delimiter not in ("", ","))
+
+    def label_in(index: int, row: Row) -> bool | None:
+        if rated is not None and not as_cell(row.values[index]).strip():
+            return None
+        return read(index, as_answer, "write yes or no, true or false, or 1 or 0", row)
+
+    a, b = map(list, zip(*map(pairs.texts, rows), strict=True))
+    return Judgements(
+        [row.line for row in rows],
+        a,
+        b,
+        None if rated is None else [read(rated, as_rating, "write a number, such as 3.5", row) for row in rows],
+        None if labelled is None else [label_in(labelled, row) for row in rows],
+        None if grouped is None else [read(grouped, _as_group, "name its group", row) for row in rows],
+    )
+
+
+def _as_group(cell: str) -> str | None:
+    return cell.strip() or None
+
+
+def _likely_column(table: Table, taken: Sequence[int | None]) -> int:
+    free = [index for index in range(len(table.columns)) if index not in taken]
+    if not free:
+        raise ParaNetError(f"{table.name} has no column to learn from; add one with ratings, or with yes or no")
+    likely = free if len(free) == 1 else [index for index in free if plain_name(table.columns[index]) in _USUAL_NAMES]
+    if len(likely) != 1:
+        raise ParaNetError(
+            f"{table.name} does not show which column to learn from; "
+            f"choose with --rating or --label from {table.listing()}"
+        )
+    return likely[0]
+
+
+def _are_labels(cells: Sequence[str]) -> bool:
+    """Cells that are neither numbers nor answers do not count, so that the error is about them."""
+    return all(as_answer(cell) is not None for cell in cells if as_number(cell) is not None)

@@ -1,0 +1,42 @@
+"""The file handling of `paranet score` around a stand-in for the models. It also runs as a script."""
+
+import argparse
+import os
+import signal
+import sys
+from itertools import islice
+
+from paranet_jax.cli import score
+from paranet_jax.cli.jobs import run_over
+from paranet_jax.cli.main import reporting_errors
+from paranet_jax.cli.options import job_from
+from paranet_jax.cli.pairs import Pairs
+from paranet_jax.job import Job
+from tests.cli.fake import WINDOW
+
+
+def work(pairs, threshold=None):
+    """The score is the ratio of the lengths."""
+    rest = iter(pairs)
+    while window := list(islice(rest, WINDOW)):
+        for pair in window:
+            shorter, longer = sorted(map(len, pair))
+            yield score.score_record(shorter / max(longer, 1), threshold) | {"warnings": []}
+
+
+def main(arguments, load=lambda: work, labelled=False):
+    parser = argparse.ArgumentParser()
+    score.add_arguments(parser)
+    options = parser.parse_args(list(map(str, arguments)))
+    return reporting_errors(
+        lambda: run_over(job_from(options, Job()), Pairs(options), load, {}, score.scores(labelled))
+    )
+
+
+def _killed(pairs):
+    yield from islice(work(pairs), int(os.environ["KILL_AFTER"]))
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:], lambda: _killed if "KILL_AFTER" in os.environ else work))
