@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING
 
 import paranet_jax
 from paranet_jax.cli.jobs import model_settings, run_over
-from paranet_jax.cli.options import add_model_arguments, job_from, model_overrides
+from paranet_jax.cli.options import add_model_arguments, check_picture, job_from, model_overrides
 from paranet_jax.cli.pair_layouts import PairKind
 from paranet_jax.cli.pair_work import PairWork, by_windows, too_long
 from paranet_jax.cli.pairs import Pair, Pairs, add_pair_arguments
 from paranet_jax.cli.records import Record
 from paranet_jax.config import resolve
 from paranet_jax.errors import ParaNetError
-from paranet_jax.files.output import check_place
 from paranet_jax.files.pairs import SIDES
 from paranet_jax.job import Job
 
@@ -61,17 +60,11 @@ def alignment_record(alignment: "Alignment") -> Record:
 
 
 def _check_picture(options: Namespace) -> None:
-    from paranet_jax.pivoting.pairs.picture import picture_format
-
     if len(options.texts) != 2:
         raise ParaNetError("--picture draws one pair; give its two texts as arguments")
-    picture_format(options.picture)
-    check_place(options.picture)
-    path = Path(options.picture).expanduser()
-    if options.output and path.resolve() == Path(options.output).expanduser().resolve():
+    if options.output and Path(options.picture).expanduser().resolve() == Path(options.output).expanduser().resolve():
         raise ParaNetError(f"{options.picture} is also the output; choose another name")
-    if path.exists() and not options.overwrite:
-        raise ParaNetError(f"{options.picture} exists; replace it with --overwrite, or choose another name")
+    check_picture(options.picture, options.overwrite)
 
 
 def _pharaoh(record: Record) -> str:

@@ -67,11 +67,11 @@ def _scorer_fit(options: Namespace) -> Callable[..., Any]:
         tell(note)
     data = read_judgements(pairs, options.rating or "", options.label or "", options.group or "")
 
-    def fit(net: "ParaNet", **settings: int) -> Any:
+    def fit(net: "ParaNet", **settings: Any) -> Any:
         for line, faults in zip(data.lines, too_long(net, zip(data.a, data.b, strict=True)), strict=True):
             if faults:
                 raise ParaNetError(f"{pairs.table.name}, line {line}: {faults[0]}")
-        known = {"labels": data.labels, "groups": data.groups}
+        known: dict[str, Any] = {"labels": data.labels, "groups": data.groups}
         return paranet_jax.Scorer.fit(net, data.a, data.b, data.ratings, **known, **settings)
 
     return fit

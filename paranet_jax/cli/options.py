@@ -2,10 +2,12 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from paranet_jax.config import DTYPES, PRESETS, updated
 from paranet_jax.errors import ParaNetError
+from paranet_jax.files.output import check_place
 from paranet_jax.job import FORMATS, Job, Sampling
 
 _MODEL_OVERRIDES = ("languages", "pivots", "pivot_mass", "beam", "dtype", "batch_tokens", "cache")
@@ -30,7 +32,15 @@ def add_model_arguments(parser: ArgumentParser) -> None:
     add("--languages", metavar="fr,de", help="pivot languages (default: fr,de,ro)")
     add("--pivots", type=int, metavar="K", help="pivots in each language (default: 2)")
     add("--pivot-mass", type=float, metavar="P", help="keep only the likeliest pivots that hold this share")
+    add_running_arguments(add)
+
+
+def add_running_arguments(add: Callable[..., object]) -> None:
     _add_device_arguments(add)
+    add_cache_argument(add)
+
+
+def add_cache_argument(add: Callable[..., object]) -> None:
     add("--cache", metavar="FILE", help="an SQLite file that keeps pivots and features for later runs")
 
 
@@ -44,6 +54,15 @@ def refuse_options(options: Namespace, names: str, reason: str) -> None:
     for name in names.split():
         if getattr(options, name) is not None:
             raise ParaNetError(f"--{name.replace('_', '-')} {reason}; leave it out")
+
+
+def check_picture(name: str, overwrite: bool) -> None:
+    from paranet_jax.pivoting.pairs.picture import picture_format
+
+    picture_format(name)
+    check_place(name)
+    if Path(name).expanduser().exists() and not overwrite:
+        raise ParaNetError(f"{name} exists; replace it with --overwrite, or choose another name")
 
 
 def _add_device_arguments(add: Callable[..., object]) -> None:

@@ -2,12 +2,14 @@
 
 import re
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
 import paranet_jax
+from paranet_jax.cli.fitted import Saved
 from paranet_jax.cli.jobs import Work, model_settings, run_job
-from paranet_jax.cli.options import add_shared_arguments, job_from
+from paranet_jax.cli.options import add_cache_argument, add_shared_arguments, job_from, model_overrides
 from paranet_jax.cli.records import paraphrase_record
 from paranet_jax.config import PRESETS, Config, resolve
 from paranet_jax.job import DIVERSITY, MIN_SCORE, Job
@@ -16,7 +18,7 @@ from paranet_jax.job import DIVERSITY, MIN_SCORE, Job
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("-n", type=int, help="paraphrases for each input (default: 3)")
-    add("--model", default="default", metavar="M", help=f"{', '.join(PRESETS)}, a config file, a T5 folder or hub name")
+    add("--model", metavar="M", help=f"{', '.join(PRESETS)}, a config file, a T5 folder or hub name")
     add("--diversity", type=float, metavar="D", help=f"0 stays close, 1 rewords most (default: {DIVERSITY})")
     add("--min-score", type=float, metavar="S", help=f"drop paraphrases scored lower (default: {MIN_SCORE})")
     add("--keep", action="append", metavar="TEXT", help="never change this text; may be repeated")
@@ -27,15 +29,19 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--pivot-mass", type=float, metavar="P", help="keep only the likeliest pivots that hold this share")
     add("--raw", action="store_true", default=None, help="the mixture's n-best list, unselected and unprotected")
     add("--show-pivots", action="store_true", default=None, help="add the pivots and their weights")
+    add("--reranker", metavar="DIR", help="order the mixture's list by what `paranet fit --reranker` saved")
+    add_cache_argument(add)
     add_shared_arguments(parser)
 
 
 def run(options: Namespace) -> None:
-    config = resolve(options.model)
+    config, overrides = resolve(options.model or "default"), model_overrides(options)
     job = job_from(options, config.job)
-    names = ("languages", "pivots", "pivot_mass", "beam", "dtype", "batch_tokens")
-    overrides = {name: getattr(options, name) for name in names}
-    run_job(job, options.texts, partial(paraphraser, job, config, overrides), model_settings(config, overrides))
+    if options.reranker is None:
+        run_job(job, options.texts, partial(paraphraser, job, config, overrides), model_settings(config, overrides))
+    else:
+        saved = Saved(options, "reranker", "diversity min_score raw sample beam")
+        run_job(job, options.texts, partial(_reranking, job, saved), saved.settings)
 
 
 def choices(job: Job) -> dict[str, Any]:
@@ -52,6 +58,12 @@ def choices(job: Job) -> dict[str, Any]:
 
 def paraphraser(job: Job, config: Config, overrides: dict[str, Any]) -> Work:
     net = paranet_jax.ParaNet.load(config, **overrides)
-    return lambda texts: (
-        paraphrase_record(result, job.show_pivots) for result in net.iter_paraphrase(texts, job.n, **choices(job))
-    )
+    return _recorded(job, partial(net.iter_paraphrase, n=job.n, **choices(job)))
+
+
+def _reranking(job: Job, saved: Saved) -> Work:
+    return _recorded(job, partial(saved.load().iter_paraphrase, n=job.n, keep=choices(job)["keep"], avoid=job.avoid))
+
+
+def _recorded(job: Job, paraphrase: Callable[..., Iterable[Any]]) -> Work:
+    return lambda texts: (paraphrase_record(result, job.show_pivots) for result in paraphrase(texts))

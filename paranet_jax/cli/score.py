@@ -1,15 +1,14 @@
 """Score how alike the two texts of each pair are in meaning."""
 
-import hashlib
-import json
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import paranet_jax
+from paranet_jax.cli.fitted import Saved
 from paranet_jax.cli.jobs import model_settings, run_over
-from paranet_jax.cli.options import add_model_arguments, job_from, model_overrides, refuse_options
+from paranet_jax.cli.options import add_model_arguments, job_from, model_overrides
 from paranet_jax.cli.pair_layouts import PairKind
 from paranet_jax.cli.pair_work import PairWork, by_windows
 from paranet_jax.cli.pairs import Pair, Pairs, add_pair_arguments
@@ -39,15 +38,12 @@ def run(options: Namespace) -> None:
         settings = model_settings(config, overrides) | {"measure": measure, "union": union}
         load = partial(_by_measure, config, overrides, measure, union)
     else:
-        refuse_options(options, "measure union languages pivots pivot_mass", "was settled when the --scorer was fitted")
-        from paranet_jax.learned.saving import read_description
-
-        description = read_description(options.scorer, "scorer")
-        labelled = description["threshold"] is not None
-        digest = hashlib.sha256(json.dumps(description, sort_keys=True).encode()).hexdigest()[:16]
-        models = model_settings(config, overrides) if options.model else {"dtype": options.dtype}
-        settings = {"scorer": digest} | models
-        load = partial(_by_scorer, options.scorer, config if options.model else None, overrides)
+        saved = Saved(options, "scorer", "measure union")
+        labelled, settings, load = (
+            saved.description["threshold"] is not None,
+            saved.settings,
+            partial(_by_scorer, saved),
+        )
     run_over(job, Pairs(options), load, settings, scores(labelled))
 
 
@@ -69,12 +65,8 @@ def _by_measure(config: Config, overrides: dict[str, Any], measure: str, union: 
     return _scoring(net, partial(net.score, measure=measure, union=union), None)
 
 
-def _by_scorer(folder: str, config: Config | None, overrides: dict[str, Any]) -> PairWork:
-    if config:
-        scorer = paranet_jax.Scorer.load(folder, paranet_jax.ParaNet.load(config, **overrides))
-    else:
-        scorer = paranet_jax.Scorer.load(folder, **overrides)
-    tell(f"signature {scorer.signature}")
+def _by_scorer(saved: Saved) -> PairWork:
+    scorer = saved.load()
     return _scoring(scorer.net, scorer.score, scorer.threshold)
 
 

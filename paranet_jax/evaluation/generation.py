@@ -3,11 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from paranet_jax.errors import ParaNetError
 from paranet_jax.evaluation.intervals import Estimate, estimate
-from paranet_jax.files.dialects import find_dialect
+from paranet_jax.files.reading import tab_rows
 from paranet_jax.files.source import Source
-from paranet_jax.files.splitting import split
 from paranet_jax.text.bleu import REWORDED, bleu, ibleu, overlap
 
 TRUSTED_SCORE = 0.8
@@ -29,15 +27,11 @@ class Output(NamedTuple):
 def read_examples(name: str, count: int | None) -> list[Example]:
     """`source⇥reference⇥…` lines. With `count`, that many evenly spaced ones."""
     source, examples = Source(name), []
-    for row in split(source.lines() if source.regular else source.preview(), **find_dialect(source, "tsv", False)):
+    for row in tab_rows(source, "a source, a tab and a reference"):
         references = [cell for cell in row.cells[1:] if cell.strip()]
         if not references or not row.cells[0].strip():
             raise source.fault(row.line, "is not a source and its references; put a tab between them")
         examples.append(Example(row.cells[0], references))
-    if not source.preview_is_whole:
-        raise ParaNetError(f"{source.name} is a long pipe; save it as a file")
-    if not examples:
-        raise ParaNetError(f"{source.name} is empty; give lines of a source, a tab and a reference")
     count = min(count or len(examples), len(examples))
     return [examples[i * len(examples) // count] for i in range(count)]
 

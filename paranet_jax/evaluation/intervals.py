@@ -1,15 +1,18 @@
-"""Means with bootstrap intervals."""
+"""Figures with bootstrap intervals."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Int
 
 _RESAMPLES = 2000
 
+Parts = Sequence[Int[np.ndarray, "row"]]
+
 
 class Estimate(NamedTuple):
-    """A mean, and the ends of its 95% percentile interval."""
+    """A figure, and the ends of its 95% percentile interval."""
 
     mean: float
     low: float
@@ -21,8 +24,16 @@ def estimate(values: Sequence[float], weights: Sequence[float] | None = None) ->
     table = np.array([values, np.ones(len(values)) if weights is None else weights], float)
     if not table[1].any():
         return None
+
+    def ratio(parts: Parts) -> float:
+        total, weight = table[:, parts[0]].sum(axis=1)
+        return total / weight if weight else np.nan
+
+    return bootstrap(ratio, [np.arange(len(values))])
+
+
+def bootstrap(figure: Callable[[Parts], float], parts: Parts) -> Estimate:
+    """Each part's rows are resampled among themselves. A resample whose figure is NaN does not count."""
     random = np.random.default_rng(0)
-    sums = np.array([table[:, random.integers(len(values), size=len(values))].sum(axis=1) for _ in range(_RESAMPLES)])
-    sums = sums[sums[:, 1] > 0]
-    low, high = np.percentile(sums[:, 0] / sums[:, 1], [2.5, 97.5])
-    return Estimate(float(table[0].sum() / table[1].sum()), float(low), float(high))
+    values = [figure([rows[random.integers(len(rows), size=len(rows))] for rows in parts]) for _ in range(_RESAMPLES)]
+    return Estimate(float(figure(parts)), *np.nanpercentile(values, [2.5, 97.5]).tolist())

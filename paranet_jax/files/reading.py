@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 
+from paranet_jax.errors import ParaNetError
 from paranet_jax.files.delimited import read_delimited
+from paranet_jax.files.dialects import find_dialect
 from paranet_jax.files.jsonl import as_cell, read_jsonl
 from paranet_jax.files.names import format_of
 from paranet_jax.files.source import Source
+from paranet_jax.files.splitting import Split, split
 from paranet_jax.files.table import Row, Table
 from paranet_jax.text.lines import checked
 
@@ -37,3 +40,13 @@ def text_in(table: Table, row: Row, index: int) -> str:
     value, key = (row.values[index], table.columns[index]) if table.columns else (None, "")
     where = f"{table.name}, line {row.line}: {key!r}"
     return checked(value if isinstance(value, bool | list | dict) else as_cell(value), where)  # type: ignore[arg-type]
+
+
+def tab_rows(source: Source, expected: str) -> list[Split]:
+    """All of a data set that has no header, and whose rows may differ in width. `expected` describes a row."""
+    rows = list(split(source.preview(), **find_dialect(source, "tsv", False)))
+    if not source.preview_is_whole:
+        raise ParaNetError(f"{source.name} is a long pipe; save it as a file")
+    if not rows:
+        raise ParaNetError(f"{source.name} is empty; give lines of {expected}")
+    return rows

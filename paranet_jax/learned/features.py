@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from jaxtyping import Float
+from numpy.lib.recfunctions import unstructured_to_structured
 
 from paranet_jax.pivoting.pairs.alignment import attention, hard_links
 from paranet_jax.pivoting.pairs.batches import for_all
@@ -90,7 +91,7 @@ def _columns(rows: Sequence[dict[str, Any]]) -> Columns:
 
 def as_table(columns: Columns) -> np.ndarray:
     """One record for each pair, with a named field for each feature."""
-    return np.rec.fromarrays(list(columns.values()), names=list(columns)).view(np.ndarray)
+    return unstructured_to_structured(np.column_stack(list(columns.values())), names=list(columns))
 
 
 def feature_table(routes: Routes, pairs: Sequence[Pair], progress: bool) -> np.ndarray:

@@ -75,20 +75,18 @@ def grow(table: np.ndarray, targets: Float[np.ndarray, "row"], trees: int, seed:
     )
 
 
-def held_out(
-    table: np.ndarray,
-    targets: Float[np.ndarray, "row"],
-    groups: Iterable[Any],
-    trees: int,
-    seed: int,
-    leaf: int,
-    folds: int = _FOLDS,
-) -> Float[np.ndarray, "row"]:
-    """Each row's prediction by a forest that saw nothing of its group. There must be two groups or more."""
+def fold_numbers(groups: Iterable[Any], folds: int, seed: int) -> Int[np.ndarray, "row"]:
+    """Each group stays whole, and the folds have equally many."""
     numbers: dict[Any, int] = {}
     numbered = [numbers.setdefault(group, len(numbers)) for group in groups]
-    fold = np.random.default_rng(seed).permutation(len(numbers))[numbered] % folds
-    predictions = np.empty(len(table))
+    return np.random.default_rng(seed).permutation(len(numbers))[numbered] % folds
+
+
+def held_out(
+    table: np.ndarray, targets: Float[np.ndarray, "row"], groups: Iterable[Any], trees: int, seed: int, leaf: int
+) -> Float[np.ndarray, "row"]:
+    """Each row's prediction by a forest that saw nothing of its group. There must be two groups or more."""
+    fold, predictions = fold_numbers(groups, _FOLDS, seed), np.empty(len(table))
     for left_out in (fold == number for number in np.unique(fold)):
         predictions[left_out] = grow(table[~left_out], targets[~left_out], trees, seed, leaf).predict(table[left_out])
     return predictions

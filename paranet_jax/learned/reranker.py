@@ -73,6 +73,11 @@ class Reranker(Fitted):
         description = record_needs(net, cls._kind, union=False) | {"validation": validation, "candidates": candidates}
         return cls(net, grow(table, targets, trees, seed, LEAF), description)
 
+    @property
+    def candidates(self) -> int:
+        """The length of the lists that it was fitted to reorder."""
+        return self._description["candidates"]
+
     def paraphrase(
         self,
         texts: Iterable[str],
@@ -96,7 +101,7 @@ class Reranker(Fitted):
     ) -> Iterator[Paraphrases]:
         """`paraphrase` for inputs of any size."""
         require_count("n", n, MAX_BEAM)
-        pool = Candidates(self.net, max(n, self._description["candidates"]), keep, avoid)
+        pool = Candidates(self.net, max(n, self.candidates), keep, avoid)
 
         def work(window: list[str]) -> Iterable[tuple[int, Paraphrases]]:
             lists = pool.draw(window)

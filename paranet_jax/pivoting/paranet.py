@@ -189,8 +189,8 @@ class ParaNet:
         texts' pivots in each direction.
         """
         check_measure(measure, union)
-        work = partial(similarities, self._routes, measure=measure, union=union)
-        return for_all(self._routes, checked_pairs(self._routes, a, b), work, progress)
+        work = partial(similarities, self._routes, measures=[measure], union=union)
+        return for_all(self._routes, checked_pairs(self._routes, a, b), work, progress).ravel()
 
     def signature(self, *, measure: str = MEASURES[0], union: bool = False) -> str:
         """The models and settings behind `score` with these arguments, to be quoted beside its results."""

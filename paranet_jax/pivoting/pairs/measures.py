@@ -28,12 +28,15 @@ def check_measure(measure: str, union: bool) -> None:
         raise ParaNetError(f"The measure {measure} uses no pivots to unite; choose from {', '.join(ONE_WAY)}")
 
 
-def similarities(routes: Routes, pairs: Sequence[Pair], measure: str, union: bool) -> Float[np.ndarray, "pair"]:
+def similarities(
+    routes: Routes, pairs: Sequence[Pair], measures: Sequence[str], union: bool, attend: bool = False
+) -> Float[np.ndarray, "pair measure"]:
     """For one window of pairs."""
     tidied = [(tidy(a), tidy(b)) for a, b in pairs]
     distinct = list(dict.fromkeys(in_order(pair) for pair in tidied if all(pair) and pair[0] != pair[1]))
-    values = dict(zip(distinct, _measured(routes, distinct, measure, union), strict=True)) if distinct else {}
-    return bounded(routes.inbound[0].tokenizer, tidied, [values.get(in_order(pair), 0.0) for pair in tidied])
+    values = dict(zip(distinct, _measured(routes, distinct, measures, union, attend), strict=True)) if distinct else {}
+    table = np.array([values.get(in_order(pair), np.zeros(len(measures))) for pair in tidied])
+    return bounded(routes.inbound[0].tokenizer, tidied, table)
 
 
 def in_order(pair: Pair) -> Pair:
@@ -42,14 +45,23 @@ def in_order(pair: Pair) -> Pair:
     return a, b
 
 
-def _measured(routes: Routes, pairs: Sequence[Pair], measure: str, union: bool) -> Sequence[float]:
-    if measure not in ONE_WAY:
-        return [own.score for own in match_pairs(Leg(routes.inbound[0], ""), routes.store, pairs)]
-    walker = Walker(routes, attend=False)
-    return ONE_WAY[measure](walker, walker.both_ways(pairs, union)).reshape(2, -1).mean(axis=0).tolist()
+def _measured(
+    routes: Routes, pairs: Sequence[Pair], measures: Sequence[str], union: bool, attend: bool
+) -> Float[np.ndarray, "pair measure"]:
+    walker, columns = Walker(routes, attend), {}
+    if MEASURES[0] in measures:
+        columns[MEASURES[0]] = np.array(
+            [own.score for own in match_pairs(Leg(routes.inbound[0], ""), routes.store, pairs)]
+        )
+    if pivoted := [name for name in measures if name in ONE_WAY]:
+        paths = walker.both_ways(pairs, union)
+        columns |= {name: ONE_WAY[name](walker, paths).reshape(2, -1).mean(axis=0) for name in pivoted}
+    return np.transpose([columns[name] for name in measures])
 
 
-def bounded(tokenizer: Tokenizer, pairs: Sequence[Pair], values: Sequence[float]) -> Float[np.ndarray, "pair"]:
+def bounded(
+    tokenizer: Tokenizer, pairs: Sequence[Pair], values: Float[np.ndarray, "pair measure"]
+) -> Float[np.ndarray, "pair measure"]:
     """Identical texts get 1 and a blank one 0. Differences in characters that the model lacks cost their share."""
     scores = np.clip(values, 0, _ALMOST)
     for index, pair in enumerate(pairs):

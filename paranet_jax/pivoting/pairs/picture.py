@@ -6,6 +6,7 @@ import re
 import warnings
 from collections.abc import Collection, Sequence
 from pathlib import PurePath
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
@@ -34,7 +35,6 @@ def draw(
     format: str,
 ) -> bytes:
     """Links are blue, other attention is grey, and unaligned words are red."""
-    from matplotlib import rc_context
     from matplotlib.figure import Figure
 
     sizes = [np.array([len(word) + 2 for word in row]) for row in (top, bottom)]
@@ -43,6 +43,7 @@ def draw(
     figure = Figure(figsize=(letters * _INCHES_PER_LETTER, 1.8))
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, letters), ylim=(-0.45, 1.45))
     axes.set_axis_off()
+    style: dict[str, Any]
     for i, j in sorted({*links, *map(tuple, np.argwhere(matrix >= _FAINTEST).tolist())}):
         style = {"color": _LINKED, "zorder": 2} if (i, j) in links else {"color": _OTHER, "zorder": 1}
         axes.plot([places[0][i], places[1][j]], [1, 0], linewidth=0.4 + 5 * matrix[i, j], **style)
@@ -51,8 +52,13 @@ def draw(
         for index, word in enumerate(row):
             style = {"color": "black" if index in aligned else _UNALIGNED, "ha": "center", "va": "center_baseline"}
             axes.text(places[side][index], height, _NOT_IN_XML.sub("\ufffd", word), size=12, parse_math=False, **style)
+    return rendered(figure, format, min(150, _WIDEST_PIXELS / figure.get_figwidth()))
 
-    picture, dots = io.BytesIO(), min(150, _WIDEST_PIXELS / figure.get_figwidth())
+
+def rendered(figure: Any, format: str, dots: float) -> bytes:
+    from matplotlib import rc_context
+
+    picture = io.BytesIO()
     # Words stay text in an SVG, where the viewer has more fonts than matplotlib.
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "paranet"}), warnings.catch_warnings():
         if format == "svg":

@@ -1,4 +1,4 @@
-"""Measure quality on data with references."""
+"""Judge paraphrases beside copying and a single round trip."""
 
 import json
 import sys
@@ -12,9 +12,8 @@ from paranet_jax.config import DTYPES, Config, resolve
 from paranet_jax.errors import ParaNetError, require_count
 
 if TYPE_CHECKING:
-    from paranet_jax.evaluation.generation import Output
+    from paranet_jax.evaluation.generation import Example, Output
 
-_GENERATION = "Judge paraphrases beside copying and a single round trip."
 _TABLES = (
     {"usable": "Usable", "faithful": "Faithful", "reworded": "Reworded", "ibleu": "iBLEU", "self_bleu": "Self-BLEU"},
     {
@@ -27,27 +26,46 @@ _TABLES = (
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    tasks = parser.add_subparsers(title="tasks", metavar="TASK", required=True)
-    add = tasks.add_parser("generation", help=_GENERATION, description=_GENERATION, allow_abbrev=False).add_argument
-    add("files", nargs="+", metavar="FILE", help="a source and its references on each line, separated by tabs")
+    add_example_arguments(parser)
+    add = parser.add_argument
     add("--model", action="append", metavar="M", help="as for paraphrase; repeat it to compare several")
     add("--diversity", type=float, metavar="D", help="as for paraphrase")
     add("--dtype", choices=DTYPES, help="as for paraphrase")
-    add("--sentences", type=int, metavar="N", help="use N evenly spaced lines of each file (default: all)")
     add("--judge", default="facebook/bart-large-mnli", metavar="M", help="an entailment model (default: %(default)s)")
     add("--judge-dtype", choices=("float32", "bfloat16"), default="float32", help="default: float32")
     add("--no-judge", dest="judge", action="store_const", const="", help="report only the BLEU figures")
-    add("--format", choices=("text", "json"), default="text", help="json adds each sentence's output and figures")
+
+
+def add_example_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("files", nargs="+", metavar="FILE", help="a source and its references on each line, separated by tabs")
+    add("--sentences", type=int, metavar="N", help="use N evenly spaced lines of each file (default: all)")
+    add("--format", choices=("text", "json"), default="text", help="json adds each sentence's results")
+
+
+def read_files(options: Namespace) -> dict[str, list["Example"]]:
+    from paranet_jax.evaluation.generation import read_examples
+
+    if options.sentences is not None:
+        require_count("--sentences", options.sentences)
+    return {name: read_examples(name, options.sentences) for name in options.files}
+
+
+def by_file(files: Mapping[str, Sequence["Example"]]) -> dict[str, slice]:
+    """Where each file's examples are, among those of all."""
+    parts, start = {}, 0
+    for name, own in files.items():
+        parts[name], start = slice(start, start + len(own)), start + len(own)
+    return parts | ({"All files": slice(0, start)} if len(files) > 1 else {})
 
 
 def run(options: Namespace) -> None:
     from paranet_jax.evaluation import generation
     from paranet_jax.evaluation.judge import Judge
+    from paranet_jax.evaluation.reports import as_json
 
-    if options.sentences is not None:
-        require_count("--sentences", options.sentences)
     configs = {name: _configured(resolve(name), options) for name in options.model or ["default"]}
-    files = {name: generation.read_examples(name, options.sentences) for name in options.files}
+    files = read_files(options)
     faithful = Judge(options.judge, options.judge_dtype).faithful if options.judge else None
 
     examples = [example for own in files.values() for example in own]
@@ -56,16 +74,12 @@ def run(options: Namespace) -> None:
         systems[name] = generation.measure(examples, outputs, faithful)
         print(f"paranet: measured {name}", file=sys.stderr)
 
-    parts, start = {}, 0
-    for name, own in files.items():
-        parts[name], start = slice(start, start + len(own)), start + len(own)
-    if len(files) > 1:
-        parts["All files"] = slice(0, start)
+    parts = by_file(files)
     report = {
         name: generation.summarise({k: rows[part] for k, rows in systems.items()}) for name, part in parts.items()
     }
     if options.format == "json":
-        print(json.dumps({"summary": _as_dicts(report), "sentences": systems}))
+        print(json.dumps({"summary": as_json(report), "sentences": systems}))
         return
     for name, part in parts.items():
         print(f"## {Path(name).name}: {part.stop - part.start} sentences\n")
@@ -96,16 +110,10 @@ def _systems(configs: Mapping[str, Config], sources: Sequence[str]) -> Iterator[
         yield name, [[Output(one.text, one.score) for one in own] for own in results]
 
 
-def _as_dicts(value: Any) -> Any:
-    return {key: _as_dicts(own) for key, own in value.items()} if isinstance(value, dict) else value and value._asdict()
-
-
 def _table(summary: Mapping[str, Mapping[str, Any]], columns: Mapping[str, str]) -> str:
-    """Markdown, from 0 to 100, with 95% intervals."""
+    """From 0 to 100."""
+    from paranet_jax.evaluation.reports import markdown
+
     keys = [key for key in columns if any(key in own for own in summary.values())]
-    rows = [["System", *(columns[key] for key in keys)], ["---"] * (len(keys) + 1)]
-    for name, own in summary.items():
-        if any(key in own for key in keys):
-            cells = ("{:.1f} ({:.1f} to {:.1f})".format(*(100 * x for x in own[k])) if own[k] else "none" for k in keys)
-            rows.append([name.replace("|", r"\|"), *cells])
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows) + "\n" if keys else ""
+    rows = [[name, *map(own.get, keys)] for name, own in summary.items() if any(key in own for key in keys)]
+    return markdown(["System", *map(columns.__getitem__, keys)], rows, "{:.1f}", 100) if keys else ""

@@ -1,0 +1,127 @@
+"""Reading PPDB 2.0's judgements, PIT-2015 and STS, as their makers publish them."""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from paranet_jax.errors import ParaNetError
+from paranet_jax.files.reading import tab_rows
+from paranet_jax.files.source import Source
+from paranet_jax.files.values import as_number
+
+_VOTES = re.compile(r"\((\d), ?\d\)")
+_VERDICTS = {"true": 1.0, "false": 0.0, "----": math.nan}
+
+
+class Rated(NamedTuple):
+    a: str
+    b: str
+    rating: float
+    group: str
+    """PPDB's phrase, PIT's topic, or the STS file."""
+    place: str
+    label: float = math.nan
+    """1, 0, or NaN for a pair that is debatable or has none."""
+
+
+def read_ppdb(names: Iterable[str]) -> list[Rated]:
+    """Rows of mean rating, category, phrase, paraphrase and single ratings."""
+    return [
+        Rated(cells[2], cells[3], _rating(cells[0], place), cells[2], place)
+        for name in names
+        for place, cells in _rows(name, 4, "a rating, a category and two phrases")
+    ]
+
+
+def read_pit(names: Iterable[str]) -> list[Rated]:
+    """Training rows have five people's votes, of which 2 is debatable. Test rows have a digit, of which 3 is."""
+    pairs = []
+    for name in names:
+        for place, (topic, _, a, b, judged, *_) in _rows(name, 5, "a topic's id and name, two texts and a label"):
+            votes = _VOTES.fullmatch(judged.strip())
+            digit, debatable = (votes[1], 2) if votes else (judged.strip(), 3)
+            if digit not in tuple("012345"):
+                raise ParaNetError(f"{place} has the label {judged[:40]!r}; expected votes such as (3, 2), or 0 to 5")
+            label = math.nan if int(digit) == debatable else float(int(digit) > debatable)
+            pairs.append(Rated(a, b, int(digit) / 5, topic, place, label))
+    return pairs
+
+
+def read_verdicts(name: str) -> list[Rated]:
+    """PIT's test.label, or a system's output. These have no texts."""
+    verdicts = []
+    for place, (verdict, score, *_) in _rows(name, 2, "true or false, and a score"):
+        if (label := _VERDICTS.get(verdict.strip().lower())) is None:
+            raise ParaNetError(f"{place} starts with {verdict[:40]!r}; expected true or false")
+        verdicts.append(Rated("", "", _rating(score, place), "", place, label))
+    return verdicts
+
+
+def read_pit_gold(name: str) -> list[Rated]:
+    """From test.data or test.label."""
+    _, cells = next(_rows(name, 2, "a row of test.data or test.label"))
+    return read_verdicts(name) if cells[0].strip().lower() in _VERDICTS else read_pit([name])
+
+
+def read_sts(names: Iterable[str]) -> list[Rated]:
+    """STS.input.* beside STS.gs.*, or rows of rating and two texts, or folders of these. Unrated rows do not count."""
+    files = dict.fromkeys(file for name in names for file in _sts_files(name))
+    pairs = []
+    for file in files:
+        own = list(_with_gold_file(file) if ".input." in Path(file).name else _with_gold_column(file))
+        if not own:
+            raise ParaNetError(f"{file} has no rated pairs; leave it out")
+        pairs += own
+    return pairs
+
+
+READERS: dict[str, Callable[[Iterable[str]], list[Rated]]] = {"ppdb": read_ppdb, "pit": read_pit, "sts": read_sts}
+
+
+def sample(pairs: Sequence[Rated], count: int | None) -> list[Rated]:
+    """Seeded, in the files' order. A larger sample holds a smaller one, so they share a cache."""
+    return [pairs[index] for index in sorted(np.random.default_rng(0).permutation(len(pairs))[:count])]
+
+
+def _sts_files(name: str) -> list[str]:
+    if not (folder := Path(name).expanduser()).is_dir():
+        return [name]
+    found = sorted({str(file) for pattern in ("*.input.*", "*.tsv", "*.tsv.gz") for file in folder.glob(pattern)})
+    if not found:
+        raise ParaNetError(f"{name} has no STS.input.* or .tsv files; give a folder that has")
+    return found
+
+
+def _with_gold_column(name: str) -> Iterator[Rated]:
+    for place, (gold, a, b, *_) in _rows(name, 3, "a rating and two texts"):
+        if gold.strip():
+            yield Rated(a, b, _rating(gold, place), name, place)
+
+
+def _with_gold_file(name: str) -> Iterator[Rated]:
+    gold = Source(str(Path(name).with_name(Path(name).name.replace(".input.", ".gs."))))
+    ratings, rows = list(gold.lines()), list(_rows(name, 2, "two texts"))
+    # Blank lines at the end may be unrated pairs or nothing at all.
+    if len(ratings) < len(rows) or any(map(str.strip, ratings[len(rows) :])):
+        raise ParaNetError(f"{name} has {len(rows)} pairs but {gold.name} has {len(ratings)} lines; they must match")
+    for line, ((place, (a, b, *_)), rating) in enumerate(zip(rows, ratings, strict=False), 1):
+        if rating.strip():
+            yield Rated(a, b, _rating(rating, f"{gold.name}, line {line}"), name, place)
+
+
+def _rows(name: str, width: int, expected: str) -> Iterator[tuple[str, list[str]]]:
+    source = Source(name)
+    for row in tab_rows(source, expected):
+        if len(row.cells) < width:
+            raise source.fault(row.line, f"is not {expected}; put tabs between them")
+        yield f"{source.name}, line {row.line}", row.cells
+
+
+def _rating(cell: str, place: str) -> float:
+    if (rating := as_number(cell)) is None:
+        raise ParaNetError(f"{place} has {cell[:40]!r} for a rating; write a number, and remove any header")
+    return rating

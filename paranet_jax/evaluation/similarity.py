@@ -1,0 +1,115 @@
+"""Running every scorer on a data set of rated pairs."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+
+from paranet_jax.errors import ParaNetError
+from paranet_jax.evaluation.baselines import Baseline
+from paranet_jax.evaluation.datasets import Rated
+from paranet_jax.evaluation.rules import Answers
+from paranet_jax.job import MEASURES
+from paranet_jax.learned.agreement import best_threshold
+from paranet_jax.learned.features import feature_table
+from paranet_jax.learned.forest import fold_numbers, grow
+from paranet_jax.learned.scorer import LEAF, Scorer
+from paranet_jax.pivoting.pairs.batches import TOO_LONG, fits, for_all
+from paranet_jax.pivoting.pairs.measures import in_order, similarities
+from paranet_jax.pivoting.pairs.paths import Pair
+from paranet_jax.pivoting.paranet import ParaNet, routes_of
+
+PHRASES_IN_A_FOLD = 200
+FITTED = "fitted"
+SWEPT = "token-mix"
+
+
+@dataclass(frozen=True)
+class Experiment:
+    task: str
+    test: Sequence[Rated]
+    train: Sequence[Rated]
+    trees: int
+
+    @property
+    def fits(self) -> bool:
+        """PPDB is cross-validated."""
+        return bool(self.train) or (self.task == "ppdb" and len({pair.group for pair in self.test}) > 1)
+
+    def check(self, net: ParaNet) -> None:
+        for pair in (*self.test, *self.train):
+            if not (fits(routes_of(net), pair.a) and fits(routes_of(net), pair.b)):
+                raise ParaNetError(f"{pair.place} has a text that {TOO_LONG}")
+
+    def without_pivots(self, net: ParaNet, baselines: Mapping[str, Baseline]) -> dict[str, Answers]:
+        pairs = self._scored()
+        scores = {MEASURES[0]: net.score(*zip(*pairs, strict=True))} | {k: own(pairs) for k, own in baselines.items()}
+        return {name: self._answers(own) for name, own in scores.items()}
+
+    def with_pivots(self, net: ParaNet) -> dict[str, Answers]:
+        """The measures use the union of both texts' pivots, as the paper's features do."""
+        fitted, routes = {FITTED: self._fitted(net)} if self.fits else {}, routes_of(net)
+        # With attention, they are the features' readings, which the cache has.
+        work = partial(similarities, routes, measures=MEASURES[1:], union=True, attend=self.fits)
+        columns = for_all(routes, self._scored(), work, True).T
+        return dict(zip(MEASURES[1:], map(self._answers, columns), strict=True)) | fitted
+
+    def _scored(self) -> list[Pair]:
+        """PIT's training pairs set each system's threshold."""
+        return _texts([*self.test, *(self.train if self.task == "pit" else ())])
+
+    def _answers(self, scores: Float[np.ndarray, "pair"]) -> Answers:
+        test, train = np.split(scores, [len(self.test)])
+        if not len(train):
+            return Answers(test)
+        return Answers(test, test >= best_threshold(train, np.array([pair.label for pair in self.train])))
+
+    def _fitted(self, net: ParaNet) -> Answers:
+        if not self.train:
+            return Answers(self._cross_validated(net))
+        a, b, ratings, groups, _, labels = zip(*self.train, strict=True)
+        known: dict[str, Any] = {}
+        if self.task == "pit":
+            known = {"labels": [None if math.isnan(label) else label for label in labels], "groups": groups}
+        scorer = Scorer.fit(net, a, b, ratings, trees=self.trees, **known)
+        scores = scorer.score(*zip(*_texts(self.test), strict=True))
+        return Answers(scores, None if scorer.threshold is None else scores >= scorer.threshold)
+
+    def _cross_validated(self, net: ParaNet) -> Float[np.ndarray, "pair"]:
+        pairs, phrases = _texts(self.test), [pair.group for pair in self.test]
+        table, ratings = feature_table(routes_of(net), pairs, True), np.array([pair.rating for pair in self.test])
+        folds = fold_numbers(phrases, max(2, math.ceil(len(set(phrases)) / PHRASES_IN_A_FOLD)), 0)
+        # Some pairs were rated in both orders, under each of their phrases.
+        unordered = np.array(["\t".join(in_order(pair)) for pair in pairs])
+        scores = np.empty(len(pairs))
+        for held in (folds == number for number in np.unique(folds)):
+            if not (kept := ~np.isin(unordered, unordered[held])).any():
+                raise ParaNetError("No pairs are left to fit to when some are held out; give more pairs")
+            scores[held] = grow(table[kept], ratings[kept], self.trees, 0, LEAF).predict(table[held])
+        return scores
+
+
+def each_combination(net: ParaNet) -> Iterator[ParaNet]:
+    for size in range(1, len(net.languages) + 1):
+        for codes in combinations(net.languages, size):
+            yield varied(net, languages=",".join(codes))
+
+
+def varied(net: ParaNet, **changes: Any) -> ParaNet:
+    routes = routes_of(net).with_config(replace(routes_of(net).config, **changes))
+    return ParaNet(routes.config, routes)
+
+
+def by_pivot_count(net: ParaNet, pairs: Sequence[Rated], counts: Sequence[int]) -> dict[int, Answers]:
+    """Eq. 7 through each text's own pivots, so that a count of 1 is a single pivot in each language."""
+    a, b = zip(*_texts(pairs), strict=True)
+    return {count: Answers(varied(net, pivots=count).score(a, b, measure=SWEPT)) for count in counts}
+
+
+def _texts(pairs: Sequence[Rated]) -> list[Pair]:
+    return [(pair.a, pair.b) for pair in pairs]
