@@ -115,7 +115,7 @@ def _with_gold_file(name: str) -> Iterator[Rated]:
 
 def _rows(name: str, width: int, expected: str) -> Iterator[tuple[str, list[str]]]:
     source = Source(name)
-    for row in tab_rows(source, expected):
+    for row in tab_rows(source, expected, quotes_are_text=True):
         if len(row.cells) < width:
             raise source.fault(row.line, f"is not {expected}; put tabs between them")
         yield f"{source.name}, line {row.line}", row.cells

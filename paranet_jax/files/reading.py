@@ -1,5 +1,6 @@
 """Opening any input as a table."""
 
+import csv
 from collections.abc import Iterator
 
 from paranet_jax.errors import ParaNetError
@@ -42,9 +43,10 @@ def text_in(table: Table, row: Row, index: int) -> str:
     return checked(value if isinstance(value, bool | list | dict) else as_cell(value), where)  # type: ignore[arg-type]
 
 
-def tab_rows(source: Source, expected: str) -> list[Split]:
+def tab_rows(source: Source, expected: str, quotes_are_text: bool = False) -> list[Split]:
     """All of a data set that has no header, and whose rows may differ in width. `expected` describes a row."""
-    rows = list(split(source.preview(), **find_dialect(source, "tsv", False)))
+    dialect = {"delimiter": "\t", "quoting": csv.QUOTE_NONE} if quotes_are_text else find_dialect(source, "tsv", False)
+    rows = list(split(source.preview(), **dialect))
     if not source.preview_is_whole:
         raise ParaNetError(f"{source.name} is a long pipe; save it as a file")
     if not rows:

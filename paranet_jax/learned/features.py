@@ -66,8 +66,7 @@ def _directed(walker: Walker, paths: Sequence[Path]) -> Columns:
 
 
 def _alignment(matrix: Float[np.ndarray, "source target"]) -> dict[str, float]:
-    links = hard_links(matrix)
-    unaligned = sum(size - len({link[side] for link in links}) for side, size in enumerate(matrix.shape))
+    unaligned = sum(matrix.shape) - 2 * len(hard_links(matrix))
     return {"diagonal": matrix.diagonal().mean(), "unaligned": unaligned, "sharpness": matrix.max(axis=0).mean()}
 
 

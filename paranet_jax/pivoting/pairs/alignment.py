@@ -3,21 +3,24 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path as FilePath
 
 import numpy as np
 from jaxtyping import Float
 
+from paranet_jax.pivoting.pairs.matching import encode_words
 from paranet_jax.pivoting.pairs.paths import Pair, Path, Walker
 from paranet_jax.pivoting.pairs.picture import draw, picture_format
-from paranet_jax.pivoting.routes import Routes
+from paranet_jax.pivoting.routes import Leg, Routes
 from paranet_jax.text.words import as_read, tidy, words
 
 Matrix = Float[np.ndarray, "a b"]
 
 _BALANCING_ROUNDS = 3
-_LEAST_LINK = 0.1
-_LEAST_EXTRA_LINK = 0.35
+_ATTENTION_SHARE = 1 / 3
+_LEAST_LINK = 0.2
+_NEIGHBOUR_SHARE = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +32,7 @@ class Alignment:
     matrix: Matrix
     """Eq. 8: how much each word of b attends to each word of a. A column sums to 1."""
     links: list[tuple[int, int]]
-    """Indices into `words_a` and `words_b`."""
+    """Indices into `words_a` and `words_b`. A word has one link at most."""
 
     @property
     def unaligned_a(self) -> list[int]:
@@ -54,14 +57,18 @@ class Alignment:
 
 
 def align(routes: Routes, pairs: Sequence[Pair]) -> list[Alignment]:
-    """For one window of pairs. Links follow the attention in both directions."""
-    walker = Walker(routes, attend=True)
-    matrices = attention(walker, walker.both_ways([(as_read(a), as_read(b)) for a, b in pairs], union=False))
+    """For one window of pairs."""
+    walker, shown = Walker(routes, attend=True), [(as_read(a), as_read(b)) for a, b in pairs]
+    matrices = attention(walker, walker.both_ways(shown, union=False))
+    encoded = encode_words(Leg(routes.inbound[0], ""), chain.from_iterable(shown))
     alignments = []
     for (a, b), there, back in zip(pairs, matrices, matrices[len(pairs) :], strict=False):
         words_a, words_b = words(tidy(a)), words(tidy(b))
+        # Attention alone tends to link by position where roles are swapped, as in a passive.
+        likeness = encoded[as_read(a)].alone @ encoded[as_read(b)].alone.T
+        strengths = _ATTENTION_SHARE * (there + back.T) / 2 + (1 - _ATTENTION_SHARE) * likeness
         kept = np.s_[: len(words_a), : len(words_b)]  # A blank text was read as one word.
-        alignments.append(Alignment(words_a, words_b, there[kept], hard_links((there + back.T)[kept] / 2)))
+        alignments.append(Alignment(words_a, words_b, there[kept], hard_links(strengths[kept])))
     return alignments
 
 
@@ -91,10 +98,10 @@ def _as_shares(rows: Float[np.ndarray, "row column"]) -> Float[np.ndarray, "row 
     return rows / rows.sum(axis=1, keepdims=True)
 
 
-def hard_links(matrix: Matrix) -> list[tuple[int, int]]:
-    """Words that prefer each other, and those with a strong preference that is not returned."""
-    if not matrix.size:
-        return []
-    by_a, by_b = (matrix == matrix.max(axis=axis, keepdims=True) for axis in (1, 0))
-    linked = (by_a & by_b & (matrix >= _LEAST_LINK)) | ((by_a | by_b) & (matrix >= _LEAST_EXTRA_LINK))
-    return [(i, j) for i, j in np.argwhere(linked).tolist()]
+def hard_links(strengths: Matrix) -> list[tuple[int, int]]:
+    """The strongest one-to-one matching. Neighbours settle which "the" goes with which."""
+    from scipy.optimize import linear_sum_assignment
+
+    padded, strong = np.pad(strengths, 1), strengths >= _LEAST_LINK
+    gains = (strengths + _NEIGHBOUR_SHARE * (padded[2:, 2:] + padded[:-2, :-2])) * strong
+    return [(int(i), int(j)) for i, j in zip(*linear_sum_assignment(gains, maximize=True), strict=True) if strong[i, j]]

@@ -46,7 +46,7 @@ def draw(
     style: dict[str, Any]
     for i, j in sorted({*links, *map(tuple, np.argwhere(matrix >= _FAINTEST).tolist())}):
         style = {"color": _LINKED, "zorder": 2} if (i, j) in links else {"color": _OTHER, "zorder": 1}
-        axes.plot([places[0][i], places[1][j]], [1, 0], linewidth=0.4 + 5 * matrix[i, j], **style)
+        axes.plot([places[0][i], places[1][j]], [1, 0], linewidth=1 + 4 * matrix[i, j], **style)
     for side, (row, height) in enumerate(((top, 1.2), (bottom, -0.22))):
         aligned = {link[side] for link in links}
         for index, word in enumerate(row):
