@@ -8,7 +8,7 @@ import torch
 import transformers
 
 from tests import tiny
-from tests.reference import CASES, PATH, PROBED_IDS, sentences
+from tests.reference import ATTENDED, CASES, PATH, PROBED_IDS, sentences
 
 
 def forced(network, source, target):
@@ -44,9 +44,19 @@ def record_tiny(kind):
         return forced(network, *tiny.long_pair())[0][::10, :4].double().round(decimals=5).tolist()
 
 
+def record_attention():
+    """The mean over the heads of the lowest third of six decoder layers, as [target token, source token]."""
+    with tempfile.TemporaryDirectory() as folder:
+        tiny.write_checkpoint(Path(folder), 0, num_decoder_layers=6)
+        network = transformers.T5ForConditionalGeneration.from_pretrained(folder, attn_implementation="eager")
+        source, target = (torch.tensor([tiny.ids(text)]) for text in ATTENDED)
+        layers = network(input_ids=source, labels=target, output_attentions=True).cross_attentions
+        return torch.cat(layers[:2]).mean(dim=(0, 1)).double().round(decimals=5).tolist()
+
+
 if __name__ == "__main__":
     with torch.inference_mode():
-        recorded = {"transformers": transformers.__version__}
+        recorded = {"transformers": transformers.__version__, "attention": record_attention()}
         recorded |= {kind: record_tiny(kind) for kind in tiny.KINDS}
         recorded |= {case[0]: record_pretrained(*case) for case in CASES}
     PATH.write_text(json.dumps(recorded, ensure_ascii=False, separators=(",", ":")) + "\n", encoding="utf-8")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 PATH = Path(__file__).parent / "data" / "reference.json"
 PROBED_IDS = [0, 1, 2, 3, 5, 8, 1000, 10000, 31999, 32127]
+ATTENDED = ("the big cat sees a bird", "a bird hears")
 CASES = [
     ("google-t5/t5-small", "en", "fr", "translate English to French: "),
     ("google/flan-t5-small", "fr", "en", "translate French to English: "),

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from paranet_jax import ParaNet
+from paranet_jax.job import MEASURES
 from paranet_jax.text.bleu import overlap
 from paranet_jax.text.wording import wording
 
@@ -111,3 +112,29 @@ def test_diversity_rewords_more_and_min_score_drops_the_doubtful(net):
 def test_log_prob_prefers_a_paraphrase(net):
     same, unrelated = net.log_prob(["The shop is shut."] * 2, ["The store is closed.", "Owls hunt at night."])
     assert same > unrelated + 10
+
+
+@pytest.mark.parametrize("measure", MEASURES)
+def test_scores_fall_with_the_meaning_and_see_letters_that_the_tokenizer_lacks(net, measure):
+    a, b = ["The shop is shut."] * 3, ["The shop is shut.", "The store is closed.", "Owls hunt at night."]
+    same, close, unlike, misspelt = net.score([*a, "Call Zoë"], [*b, "Call Zoñ"], measure=measure)
+    assert 1 == same > close > unlike >= 0 and misspelt < 0.95
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "expected", "unaligned"),
+    [
+        ("The fox bit the farmer.", "The farmer was bitten by the fox.", "0-5 1-6 2-3 3-0 4-1 5-7", ["was", "by"]),
+        ("Tomorrow we will repair the boat.", "We will fix the ship tomorrow.", "0-5 1-0 2-1 3-2 4-3 5-4 6-6", []),
+        ("Tom paid because he lost.", "Since he lost, Tom paid.", "0-4 1-5 2-0 3-1 4-2 5-6", [","]),
+    ],
+)
+def test_reordered_and_reworded_pairs_link_the_right_words(net, a, b, expected, unaligned):
+    found = net.align(a, b)
+    assert " ".join(f"{i}-{j}" for i, j in found.links) == expected
+    assert [found.words_b[j] for j in found.unaligned_b] == unaligned
+
+
+def test_attention_alone_follows_a_reordering(net):
+    found = net.align("Tomorrow we will repair the boat.", "We will fix the ship tomorrow.")
+    assert found.matrix.argmax(axis=0)[:6].tolist() == [1, 2, 3, 4, 5, 0]

@@ -79,8 +79,18 @@ def long_pair():
 
 
 @jax.jit
+def _encoded(model, source, mask):
+    return model.encode(source, mask)
+
+
+@jax.jit
 def _logits(model, source, mask, inputs):
     return model.logits(model.teacher_force(model.remember(model.encode(source, mask), mask), inputs).states)
+
+
+def encoded(model, source):
+    """[token, width]"""
+    return np.asarray(_encoded(model, np.resize(source, 64), np.arange(64) < len(source)))[: len(source)]
 
 
 def logits(model, source, targets):

@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,8 +20,6 @@ class Tokenizer:
         self.end: int = self._pieces.eos_id()
         self.unknown: int = self._pieces.unk_id()
         self.space: int = self._pieces.piece_to_id("▁")
-        self.lacks = lru_cache(4096)(self._lacks)
-        """Whether a character is lost or changed on its way to the model."""
         if min(self.start, self.end) < 0:
             raise ValueError("it has no <pad> or no </s>")
 
@@ -65,8 +63,10 @@ class Tokenizer:
         ids = self._pieces.encode(word)
         return len(ids) - ids.count(self.space) if self.decode(ids) == word else 0
 
-    def _lacks(self, character: str) -> bool:
-        return self.decode(self._pieces.encode(character)) != character
+    def lost(self, text: str) -> str:
+        """The characters that are dropped or changed on their way to the model."""
+        kept = self.decode(self._pieces.encode(text))
+        return "" if kept == text else "".join(filter((set(text) - set(kept) - {" "}).__contains__, text))
 
     def unknown_text(self, text: str) -> list[str]:
         """The stretches of `text` that have no token."""

@@ -49,7 +49,11 @@ def test_alignments_are_the_library_s_in_every_format(paranet, net):
     ("arguments", "message"),
     [
         ("score x y --union", "no pivots to unite"),
-        ("score x y --scorer s --pivot-mass 0.5", "--pivot-mass was settled"),
+        ("score x y --scorer s --pivot-mass 0.5", "--pivot-mass does not apply"),
+        ("paraphrase x --reranker r --diversity 0.5", "--diversity does not apply"),
+        ("paraphrase x --reranker r", "No such folder: r"),
+        ("evaluate sts in.tsv", "line 1 is not a rating and two texts"),
+        ("evaluate ppdb in.tsv --sweep 1,many", "Each number of --sweep"),
         ("align x y --picture old.svg", "old.svg exists"),
         ("align x y --picture new.jpg", "ends in .svg or .png"),
         ("align x y --picture nowhere/new.svg", "a folder that exists"),

@@ -3,8 +3,10 @@ import numpy as np
 import pytest
 
 from paranet_jax.checkpoints.t5 import load_t5
+from paranet_jax.translation.engine import Engine
+from paranet_jax.translation.scoring import force
 from tests import tiny
-from tests.reference import recorded
+from tests.reference import ATTENDED, recorded
 
 
 @pytest.mark.parametrize("kind", tiny.KINDS)
@@ -37,3 +39,9 @@ def test_cached_steps_with_reordering_equal_teacher_forcing(model):
         np.testing.assert_allclose(model.logits(states), expected, atol=1e-4)
         parents = random.integers(0, 3, 3)
         cache, prefixes = model.reorder(cache, parents), np.column_stack([prefixes[parents], random.integers(3, 23, 3)])
+
+
+def test_attention_matches_transformers_at_the_step_that_reads_each_token(tmp_path):
+    engine = Engine.load(tiny.write_checkpoint(tmp_path, 0, num_decoder_layers=6), "float32", 8192, None)
+    ((_, reading),) = force(engine.model, engine.hardware, tiny.START, [tuple(map(tiny.ids, ATTENDED))], attend=True)
+    np.testing.assert_allclose(reading.attention, np.array(recorded("attention"))[1:, :-1], atol=1e-4)

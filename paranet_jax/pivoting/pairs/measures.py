@@ -68,10 +68,11 @@ def bounded(
         if tidy(pair[0]) == tidy(pair[1]) or not all(map(tidy, pair)):
             scores[index] = tidy(pair[0]) == tidy(pair[1])
             continue
-        texts = [text.replace(" ", "") for text in in_order(pair)]
-        a, b = ("".join(filter(tokenizer.lacks, text)) for text in texts)
+        texts = in_order(pair)
+        a, b = map(tokenizer.lost, texts)
         if a != b:
-            scores[index] *= 1 - (1 - SequenceMatcher(None, a, b).ratio()) * len(a + b) / sum(map(len, texts))
+            share = len(a + b) / len("".join(texts).replace(" ", ""))
+            scores[index] *= 1 - (1 - SequenceMatcher(None, a, b).ratio()) * share
     return scores
 
 

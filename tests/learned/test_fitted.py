@@ -1,0 +1,163 @@
+import io
+import json
+import pickle
+import shutil
+import zipfile
+from collections import deque
+from pathlib import Path
+
+import numpy as np
+import pytest
+import skops.io
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+
+from paranet_jax import PairFeatures, ParaNet, ParaNetError, Reranker, Scorer
+from paranet_jax.caches import digest
+from paranet_jax.cli.main import main
+from paranet_jax.text.wording import wording
+from tests import tiny
+
+A, B = tiny.texts(120, 5, longest=6), tiny.texts(120, 6, longest=6)
+GAPS = np.array([abs(len(a.split()) - len(b.split())) for a, b in zip(A, B, strict=True)])
+RUNNING = "--dtype float32 --batch-tokens 16384"
+TRAIN, TEST = slice(100), slice(100, None)
+
+
+@pytest.fixture(scope="module")
+def cache(tmp_path_factory):
+    return str(tmp_path_factory.mktemp("cache") / "cache.db")
+
+
+@pytest.fixture(scope="module")
+def net(settings, cache):
+    return ParaNet.load(settings, cache=cache)
+
+
+@pytest.fixture(scope="module")
+def scorer(net):
+    return Scorer.fit(net, A[TRAIN], B[TRAIN], GAPS[TRAIN], labels=GAPS[TRAIN] >= 2, trees=30)
+
+
+@pytest.fixture
+def saved(scorer, tmp_path):
+    scorer.save(tmp_path / "scorer")
+    return tmp_path / "scorer"
+
+
+def test_features_work_in_a_pipeline_and_agree_with_the_measures(net):
+    features, pairs = PairFeatures(net), list(zip(A, B, strict=True))
+    columns = dict(zip(features.get_feature_names_out(), features.transform(pairs).T, strict=True))
+    assert np.isfinite(list(columns.values())).all()
+    assert (list(columns.values()) == features.transform([pair[::-1] for pair in pairs]).T).all()
+    differ, both_ways = np.not_equal(A, B), (np.exp(columns["token_mix_ab"]) + np.exp(columns["token_mix_ba"])) / 2
+    np.testing.assert_allclose(both_ways[differ], net.score(A, B, measure="token-mix", union=True)[differ], atol=1e-5)
+    words = [len(f"{a} {b}".split()) for a, b in pairs]
+    assert cross_val_score(make_pipeline(features, LinearRegression()), pairs, words, cv=3).min() > 0.99
+
+
+def test_a_scorer_learns_its_ratings_and_labels(scorer):
+    assert np.corrcoef(scorer.score(A[TEST], B[TEST]), GAPS[TEST])[0, 1] > 0.7
+    assert np.mean(scorer.predict(A[TEST], B[TEST]) == (GAPS[TEST] >= 2)) > 0.7
+    assert 0.7 < scorer.validation["pearson"] < 1
+
+
+def test_a_saved_scorer_opens_with_its_own_models_only(scorer, saved, settings, cache, tmp_path):
+    for loaded in (
+        Scorer.load(saved, dtype="float32", cache=cache),
+        Scorer.load(saved, ParaNet.load(settings, pivots=3, cache=cache)),
+    ):
+        assert (loaded.threshold, loaded.signature) == (scorer.threshold, scorer.signature)
+        np.testing.assert_allclose(loaded.score(A[:4], B[:4]), scorer.score(A[:4], B[:4]), atol=1e-6)
+    other = settings | {"inbound": {"model": str(tiny.write_checkpoint(tmp_path / "other", 2)), "prompt": "back "}}
+    with pytest.raises(ParaNetError, match="fitted with another model or prompt from fr"):
+        Scorer.load(saved, ParaNet.load(other))
+    with pytest.raises(ParaNetError, match="holds no reranker"):
+        Reranker.load(saved)
+    with pytest.raises(ParaNetError, match="holds a fitted model"):
+        scorer.save(saved)
+
+
+def looping(content):
+    arrays = skops.io.loads(content)
+    return skops.io.dumps(arrays | {"seconds": np.zeros_like(arrays["seconds"])})
+
+
+@pytest.mark.parametrize(
+    "change",
+    [lambda own: own[:-9], looping, lambda _: pickle.dumps({}), lambda _: skops.io.dumps({"roots": deque([print])})],
+    ids=["cut", "loop", "pickle", "object"],
+)
+def test_a_changed_forest_is_refused_even_with_a_matching_digest(saved, net, change):
+    content, description = (saved / "forest.skops").read_bytes(), json.loads((saved / "scorer.json").read_text())
+    assert {Path(name).suffix for name in zipfile.ZipFile(io.BytesIO(content)).namelist()} == {".json", ".npy"}
+    (saved / "forest.skops").write_bytes(changed := change(content))
+    for recorded in (description["forest"], digest(changed)):
+        (saved / "scorer.json").write_text(json.dumps(description | {"forest": recorded}))
+        with pytest.raises(ParaNetError, match=r"forest\.skops is damaged"):
+            Scorer.load(saved, net)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [({"version": 2}, "later paranet-jax"), ({"threshold": "high"}, "damaged"), ({"features": []}, "damaged")],
+)
+def test_a_changed_description_is_refused(saved, net, change, message):
+    (saved / "scorer.json").write_text(json.dumps(json.loads((saved / "scorer.json").read_text()) | change))
+    with pytest.raises(ParaNetError, match=message):
+        Scorer.load(saved, net)
+
+
+@pytest.mark.parametrize(
+    ("known", "message"),
+    [
+        ({}, "nothing to fit to"),
+        ({"ratings": [1, 2, 3]}, "4 pairs but 3 ratings"),
+        ({"ratings": [1, 2, np.nan, 4]}, r"ratings\[2\] is nan"),
+        ({"labels": [1, 0, "yes", 0]}, r"labels\[2\] is 'yes'"),
+        ({"labels": [True] * 4}, "all the same"),
+        ({"ratings": range(4), "groups": "xxxx"}, "one group"),
+    ],
+)
+def test_faulty_examples_are_named(net, known, message):
+    with pytest.raises(ParaNetError, match=message):
+        Scorer.fit(net, A[:4], B[:4], **known)
+
+
+def test_the_commands_fit_and_use_a_scorer(scorer, config_file, cache, tmp_path, capsys):
+    rows = [f"{a};{b};{gap};{'yes' if gap >= 2 else 'no'}\n" for a, b, gap in zip(A, B, GAPS, strict=True)]
+    (tmp_path / "in.csv").write_text("s1;s2;gap;far\n" + "".join(rows[TRAIN]))
+    fit = f"fit -i {tmp_path}/in.csv -o {tmp_path}/s --rating gap --label far --trees 30 --model {config_file}"
+    assert main([*fit.split(), "--cache", cache]) == 0
+    assert f"threshold: {scorer.threshold:.4f}" in capsys.readouterr().out
+    shutil.move(tmp_path / "s", tmp_path / "moved")
+    options = f"--scorer {tmp_path}/moved {RUNNING} --cache {cache} --format jsonl"
+    assert main(["score", A[0], B[0], *options.split()]) == 0
+    expected = {"score": scorer.score(A[0], B[0]).round(4)[0], "label": scorer.predict(A[0], B[0])[0]}
+    assert json.loads(capsys.readouterr().out) == {"a": A[0], "b": B[0], **expected}
+
+
+def test_a_reranker_learns_to_prefer_its_references(net, config_file, cache, tmp_path, capsys):
+    def run(command):
+        assert main([*command.split(), "--cache", cache, *RUNNING.split()]) == 0
+        return capsys.readouterr().out
+
+    lists = [own for own in net.paraphrase(dict.fromkeys(A), 4, raw=True) if len(own) == 4 and not own.warnings]
+    rows = [f"{own.source}\t{max((one.text for one in own), key=len)}\n" for own in lists]
+    (tmp_path / "train.tsv").write_text("".join(rows[20:]))
+    (tmp_path / "test.tsv").write_text("".join(rows[:20]))
+    run(f"fit --reranker -i {tmp_path}/train.tsv -o {tmp_path}/r --candidates 4 --trees 30 --model {config_file}")
+    (figures,) = json.loads(run(f"evaluate reranker {tmp_path}/r {tmp_path}/test.tsv --format json"))[
+        "summary"
+    ].values()
+    assert figures["gain"]["low"] > 0 and figures["oracle"]["mean"] >= figures["reranked"]["mean"]
+
+    texts = [*(own.source for own in lists[:5]), "", "***"]
+    (tmp_path / "in.txt").write_text("\n".join(texts))
+    records = run(f"paraphrase --reranker {tmp_path}/r -i {tmp_path}/in.txt -n 2 --format jsonl").splitlines()
+    results = Reranker.load(tmp_path / "r", net).paraphrase(texts, 2)
+    for record, own in zip(map(json.loads, records), results, strict=True):
+        assert [one["text"] for one in record["paraphrases"]] == [one.text for one in own]
+        assert len({wording(own.source), *(wording(one.text) for one in own)}) == len(own) + 1
+        assert len(own) == 2 or own.warnings
