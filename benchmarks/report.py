@@ -10,6 +10,10 @@ Rows = Sequence[Mapping[str, Any]]
 _COLUMNS = {
     "job": ("Job", ""),
     "model": ("Model", ""),
+    "measure": ("Measure", ""),
+    "shape": ("Texts", ""),
+    "pairs": ("Pairs", ""),
+    "pair_rate": ("Pairs/s", ",.1f"),
     "pivots": ("Pivots", ""),
     "sentences": ("Lines", ""),
     "system": ("System", ""),

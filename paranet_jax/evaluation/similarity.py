@@ -17,7 +17,7 @@ from paranet_jax.evaluation.rules import Answers
 from paranet_jax.job import MEASURES
 from paranet_jax.learned.agreement import best_threshold
 from paranet_jax.learned.features import feature_table
-from paranet_jax.learned.forest import fold_numbers, grow
+from paranet_jax.learned.regression import Regressor, fold_numbers
 from paranet_jax.learned.scorer import LEAF, Scorer
 from paranet_jax.pivoting.pairs.batches import TOO_LONG, fits, for_all
 from paranet_jax.pivoting.pairs.measures import in_order, similarities
@@ -90,7 +90,7 @@ class Experiment:
         for held in (folds == number for number in np.unique(folds)):
             if not (kept := ~np.isin(unordered, unordered[held])).any():
                 raise ParaNetError("No pairs are left to fit to when some are held out; give more pairs")
-            scores[held] = grow(table[kept], ratings[kept], self.trees, 0, LEAF).predict(table[held])
+            scores[held] = Regressor.fit(table[kept], ratings[kept], self.trees, 0, LEAF).predict(table[held])
         return scores
 
 

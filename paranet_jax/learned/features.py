@@ -2,24 +2,30 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from difflib import SequenceMatcher
 from typing import Any
 
 import numpy as np
 from jaxtyping import Float
-from numpy.lib.recfunctions import unstructured_to_structured
 
+from paranet_jax.learned.regression import VECTORS
 from paranet_jax.pivoting.pairs.alignment import attention, hard_links
 from paranet_jax.pivoting.pairs.batches import for_all
 from paranet_jax.pivoting.pairs.likelihoods import cross_likelihood, mixed, pscore
-from paranet_jax.pivoting.pairs.matching import Match, match_pairs
+from paranet_jax.pivoting.pairs.matching import Encoded, Match, compared, match
 from paranet_jax.pivoting.pairs.measures import in_order
 from paranet_jax.pivoting.pairs.paths import Pair, Path, Walker
-from paranet_jax.pivoting.routes import Leg, Routes
+from paranet_jax.pivoting.routes import Routes
 from paranet_jax.search.forced import mix_sentences, mix_tokens
 from paranet_jax.text.overlaps import ngram_similarity, string_features
 from paranet_jax.text.words import as_read
 
-Columns = dict[str, Float[np.ndarray, "pair"]]
+Columns = dict[str, Float[np.ndarray, "pair *width"]]
+
+_BY_ENCODER = (
+    *("encoder_cosine", "a_matched", "b_matched", "a_weight", "b_weight", "shared_run"),
+    *(f"{prefix}_{name}" for prefix in ("match", "rest") for name in Match._fields),
+)
 
 
 def pair_features(routes: Routes, pairs: Sequence[Pair]) -> Columns:
@@ -37,13 +43,36 @@ def pair_features(routes: Routes, pairs: Sequence[Pair]) -> Columns:
 def candidate_features(routes: Routes, pairs: Sequence[Pair]) -> Columns:
     """For (source, candidate) pairs. Only the sources are translated, so Eq. 10 is left out."""
     shown, walker = [(as_read(a), as_read(b)) for a, b in pairs], Walker(routes, attend=True)
-    return _undirected(routes, shown) | _directed(walker, walker.paths(shown, union=False))
+    columns = _undirected(routes, shown) | _directed(walker, walker.paths(shown, union=False))
+    del columns[VECTORS]
+    return columns
 
 
 def _undirected(routes: Routes, pairs: Sequence[Pair]) -> Columns:
-    matches = np.array(match_pairs(Leg(routes.inbound[0], ""), routes.store, pairs))
-    named = {f"match_{name}": values for name, values in zip(Match._fields, matches.T, strict=True)}
-    return _columns([string_features(*pair) for pair in pairs]) | named
+    named, vectors = np.hsplit(compared(routes, pairs, "encoder features", _by_encoder), [len(_BY_ENCODER)])
+    columns = _columns([string_features(*pair) for pair in pairs]) | dict(zip(_BY_ENCODER, named.T, strict=True))
+    return columns | {VECTORS: vectors}
+
+
+def _by_encoder(a: Encoded, b: Encoded) -> list[float]:
+    """Texts on one topic share its name, so they are also matched without their longest shared run of words."""
+    run = SequenceMatcher(None, a.words, b.words, autojunk=False).find_longest_match()
+
+    def rest(own: Encoded, start: int) -> Encoded:
+        weights = own.weights.copy()
+        weights[start : start + run.size] *= 1e-3
+        return own._replace(weights=weights)
+
+    cosine = a.mean_state @ b.mean_state / (np.linalg.norm(a.mean_state) * np.linalg.norm(b.mean_state))
+    unweighted = np.einsum("aw,bw->ab", a.in_context, b.in_context)
+    return [
+        *(cosine, unweighted.max(axis=1).mean(), unweighted.max(axis=0).mean()),
+        *(a.weights.sum(), b.weights.sum(), run.size),
+        *match(a, b),
+        *match(rest(a, run.a), rest(b, run.b)),
+        *np.abs(a.vector() - b.vector()).tolist(),
+        *((a.vector() + b.vector()) / 2).tolist(),
+    ]
 
 
 def _directed(walker: Walker, paths: Sequence[Path]) -> Columns:
@@ -90,7 +119,8 @@ def _columns(rows: Sequence[dict[str, Any]]) -> Columns:
 
 def as_table(columns: Columns) -> np.ndarray:
     """One record for each pair, with a named field for each feature."""
-    return unstructured_to_structured(np.column_stack(list(columns.values())), names=list(columns))
+    layout = np.dtype([(name, np.float32, values.shape[1:]) for name, values in columns.items()])
+    return np.column_stack(list(columns.values())).astype(np.float32, order="C").view(layout)[:, 0]
 
 
 def feature_table(routes: Routes, pairs: Sequence[Pair], progress: bool) -> np.ndarray:

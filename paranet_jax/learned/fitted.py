@@ -10,8 +10,8 @@ from jaxtyping import Float
 from paranet_jax.caches import digest
 from paranet_jax.errors import ParaNetError, require_count
 from paranet_jax.learned import saving
-from paranet_jax.learned.forest import Forest
 from paranet_jax.learned.needs import open_needed
+from paranet_jax.learned.regression import Regressor
 from paranet_jax.pivoting.paranet import ParaNet
 
 FEWEST_EXAMPLES = 4
@@ -27,8 +27,8 @@ def check_forest(trees: int, seed: int) -> None:
 class Fitted:
     _kind: ClassVar[str]
 
-    def __init__(self, net: ParaNet, forest: Forest, description: Mapping[str, Any]) -> None:
-        self.net, self._forest, self._description = net, forest, description
+    def __init__(self, net: ParaNet, regressor: Regressor, description: Mapping[str, Any]) -> None:
+        self.net, self._regressor, self._description = net, regressor, description
 
     @classmethod
     def load(cls, folder: saving.Folder, net: ParaNet | None = None, **options: Any) -> Self:
@@ -38,11 +38,11 @@ class Fitted:
         are taken from `net`. Either way, other weights are refused.
         """
         description = saving.read_description(folder, cls._kind)
-        forest = saving.read_forest(folder, description)
-        return cls(open_needed(folder, description, net, options), forest, description)
+        regressor = saving.read_regressor(folder, description)
+        return cls(open_needed(folder, description, net, options), regressor, description)
 
     def save(self, folder: saving.Folder, *, overwrite: bool = False) -> None:
-        saving.save(folder, overwrite, self._kind, self._description, self._forest)
+        saving.save(folder, overwrite, self._kind, self._description, self._regressor)
 
     @property
     def validation(self) -> dict[str, float]:
@@ -52,9 +52,9 @@ class Fitted:
     @property
     def signature(self) -> str:
         """The models and settings that it was fitted with, and a digest of its trees."""
-        return f"{self._description['signature']}|trees:{digest(self._forest.values.tobytes())[:12]}"
+        return f"{self._description['signature']}|trees:{digest(self._regressor.forest.values.tobytes())[:12]}"
 
     def _predict(self, table: np.ndarray) -> Float[np.ndarray, "row"]:
-        if unknown := [name for name in self._forest.names if name not in (table.dtype.names or ())]:
-            raise ParaNetError(f"This {self._kind} needs the unknown feature {unknown[0]!r}; upgrade, or fit it again")
-        return self._forest.predict(table)
+        if not self._regressor.suits(table):
+            raise ParaNetError(f"This {self._kind} needs features that are unknown here; upgrade, or fit it again")
+        return self._regressor.predict(table)

@@ -3,7 +3,7 @@
 Its own tree objects load only in the release that saved them, and trust the indices that they hold.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,6 @@ from numpy.lib.recfunctions import structured_to_unstructured
 
 _LEAF = -1
 _ROWS_AT_A_TIME = 256
-_FOLDS = 5
 
 
 class Forest(NamedTuple):
@@ -56,7 +55,7 @@ class Forest(NamedTuple):
         )
 
 
-def regressor(trees: int, seed: int, leaf: int) -> Any:
+def extra_trees(trees: int, seed: int, leaf: int) -> Any:
     from sklearn.ensemble import ExtraTreesRegressor
 
     return ExtraTreesRegressor(trees, min_samples_leaf=leaf, max_features=1 / 3, random_state=seed, n_jobs=-1)
@@ -64,7 +63,7 @@ def regressor(trees: int, seed: int, leaf: int) -> Any:
 
 def grow(table: np.ndarray, targets: Float[np.ndarray, "row"], trees: int, seed: int, leaf: int) -> Forest:
     """`leaf` is the fewest rows that a leaf may have."""
-    grown = [own.tree_ for own in regressor(trees, seed, leaf).fit(structured_to_unstructured(table), targets)]
+    grown = [own.tree_ for own in extra_trees(trees, seed, leaf).fit(structured_to_unstructured(table), targets)]
     roots = np.cumsum([0, *(own.node_count for own in grown[:-1])])
     return Forest(
         list(table.dtype.names or ()),
@@ -73,20 +72,3 @@ def grow(table: np.ndarray, targets: Float[np.ndarray, "row"], trees: int, seed:
         np.concatenate([np.where(own.feature < 0, own.value.ravel(), own.threshold) for own in grown]),
         np.concatenate([own.children_right + root for own, root in zip(grown, roots, strict=True)], dtype=np.int32),
     )
-
-
-def fold_numbers(groups: Iterable[Any], folds: int, seed: int) -> Int[np.ndarray, "row"]:
-    """Each group stays whole, and the folds have equally many."""
-    numbers: dict[Any, int] = {}
-    numbered = [numbers.setdefault(group, len(numbers)) for group in groups]
-    return np.random.default_rng(seed).permutation(len(numbers))[numbered] % folds
-
-
-def held_out(
-    table: np.ndarray, targets: Float[np.ndarray, "row"], groups: Iterable[Any], trees: int, seed: int, leaf: int
-) -> Float[np.ndarray, "row"]:
-    """Each row's prediction by a forest that saw nothing of its group. There must be two groups or more."""
-    fold, predictions = fold_numbers(groups, _FOLDS, seed), np.empty(len(table))
-    for left_out in (fold == number for number in np.unique(fold)):
-        predictions[left_out] = grow(table[~left_out], targets[~left_out], trees, seed, leaf).predict(table[left_out])
-    return predictions

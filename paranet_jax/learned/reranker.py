@@ -9,8 +9,8 @@ from paranet_jax.errors import ParaNetError, require_count
 from paranet_jax.job import MAX_BEAM
 from paranet_jax.learned.candidates import Candidates, candidate_table
 from paranet_jax.learned.fitted import FEWEST_EXAMPLES, Fitted, check_forest
-from paranet_jax.learned.forest import grow, held_out
 from paranet_jax.learned.needs import record_needs
+from paranet_jax.learned.regression import Regressor, held_out
 from paranet_jax.learned.scorer import VALIDATION_TREES
 from paranet_jax.pivoting.paranet import ParaNet
 from paranet_jax.pivoting.paraphrases import Paraphrase, Paraphrases
@@ -71,7 +71,7 @@ class Reranker(Fitted):
             "reranked": float(np.mean([own[guess.argmax()] for own, guess in zip(values, predicted, strict=True)])),
         }
         description = record_needs(net, cls._kind, union=False) | {"validation": validation, "candidates": candidates}
-        return cls(net, grow(table, targets, trees, seed, LEAF), description)
+        return cls(net, Regressor.fit(table, targets, trees, seed, LEAF), description)
 
     @property
     def candidates(self) -> int:

@@ -1,4 +1,4 @@
-"""The folder of a fitted model: a description in JSON, and its forest in skops' format. Nothing is pickled."""
+"""The folder of a fitted model: a description in JSON, and its arrays in skops' format. Nothing is pickled."""
 
 import json
 import os
@@ -6,17 +6,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from paranet_jax.caches import digest
 from paranet_jax.errors import ParaNetError, first_line
-from paranet_jax.learned.forest import Forest
+from paranet_jax.learned.regression import Regressor
 
 VERSION = 1
 Folder = str | os.PathLike[str]
 
-_FOREST = "forest.skops"
-_SHARED_KEYS = {"signature": str, "settings": dict, "models": dict, "features": list, "forest": str, "validation": dict}
+_ARRAYS = "model.skops"
+_SHARED_KEYS = {"signature": str, "settings": dict, "models": dict, "features": list, "digest": str, "validation": dict}
 _KEYS: dict[str, dict[str, Any]] = {"scorer": {"threshold": float | None}, "reranker": {"candidates": int}}
 
 
@@ -25,19 +23,19 @@ def check_folder(folder: Folder, overwrite: bool) -> None:
     existing = next(own for own in (path, *path.absolute().parents) if own.exists())
     if not os.fspath(folder) or not existing.is_dir() or not os.access(existing, os.W_OK):
         raise ParaNetError(f"Cannot save to {os.fspath(folder)!r}; name a folder that can be written")
-    if (path / _FOREST).exists() and not overwrite:
+    if (path / _ARRAYS).exists() and not overwrite:
         raise ParaNetError(f"{path} holds a fitted model; choose another folder, or replace it with --overwrite")
 
 
-def save(folder: Folder, overwrite: bool, kind: str, description: Mapping[str, Any], forest: Forest) -> None:
+def save(folder: Folder, overwrite: bool, kind: str, description: Mapping[str, Any], regressor: Regressor) -> None:
     from skops.io import dumps
 
     check_folder(folder, overwrite)
     path = Path(folder).expanduser()
     path.mkdir(parents=True, exist_ok=True)
-    arrays = dumps({name: own for name, own in forest._asdict().items() if name != "names"}, compression=8)
-    whole = {"version": VERSION, **description, "features": forest.names, "forest": digest(arrays)}
-    files = {_FOREST: arrays, f"{kind}.json": json.dumps(whole, indent=2).encode() + b"\n"}
+    arrays = dumps(regressor.arrays(), compression=8)
+    whole = {"version": VERSION, **description, "features": regressor.forest.names, "digest": digest(arrays)}
+    files = {_ARRAYS: arrays, f"{kind}.json": json.dumps(whole, indent=2).encode() + b"\n"}
     # Both are written before either replaces an older model's.
     for name, content in files.items():
         (path / f".{name}.partial").write_bytes(content)
@@ -65,21 +63,20 @@ def read_description(folder: Folder, kind: str) -> dict[str, Any]:
     return description
 
 
-def read_forest(folder: Folder, description: Mapping[str, Any]) -> Forest:
+def read_regressor(folder: Folder, description: Mapping[str, Any]) -> Regressor:
     from skops.io import loads
 
-    path = Path(folder).expanduser() / _FOREST
+    path = Path(folder).expanduser() / _ARRAYS
     content = path.read_bytes() if path.is_file() else b""
-    if digest(content) != description["forest"]:
+    if digest(content) != description["digest"]:
         raise _damaged(path, "it is not the file that was saved")
     try:
-        arrays = {name: np.asarray(own) for name, own in loads(content, trusted=[]).items()}
-        forest = Forest(description["features"], **arrays)
+        regressor = Regressor.from_arrays(description["features"], loads(content, trusted=[]))
     except Exception as error:  # skops raises its own, zipfile's, JSON's and NumPy's errors.
         raise _damaged(path, first_line(error)) from error
-    if not forest.is_sound():
-        raise _damaged(path, "its trees are broken")
-    return forest
+    if not all(part.is_sound() for part in regressor):
+        raise _damaged(path, "its arrays do not fit together")
+    return regressor
 
 
 def _damaged(path: Path, cause: str) -> ParaNetError:

@@ -11,8 +11,8 @@ from paranet_jax.errors import ParaNetError
 from paranet_jax.learned.agreement import best_threshold, f1, pearson, spearman
 from paranet_jax.learned.features import as_table, feature_table, pair_features
 from paranet_jax.learned.fitted import FEWEST_EXAMPLES, Fitted, check_forest
-from paranet_jax.learned.forest import grow, held_out
 from paranet_jax.learned.needs import record_needs
+from paranet_jax.learned.regression import Regressor, held_out
 from paranet_jax.pivoting.pairs.batches import checked_pairs, for_all
 from paranet_jax.pivoting.pairs.measures import in_order
 from paranet_jax.pivoting.pairs.paths import Pair
@@ -65,7 +65,7 @@ class Scorer(Fitted):
             threshold = best_threshold(predictions, answers)
             validation["f1"] = f1(predictions >= threshold, answers)
         description = record_needs(net, cls._kind, union=True) | {"validation": validation, "threshold": threshold}
-        return cls(net, grow(table, targets, trees, seed, LEAF), description)
+        return cls(net, Regressor.fit(table, targets, trees, seed, LEAF), description)
 
     @property
     def threshold(self) -> float | None:

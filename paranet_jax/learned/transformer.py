@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 
 from paranet_jax.errors import ParaNetError
 from paranet_jax.learned.features import feature_table
+from paranet_jax.learned.regression import named
 from paranet_jax.pivoting.pairs.batches import checked_pairs
 from paranet_jax.pivoting.paranet import ParaNet, routes_of
 
@@ -30,10 +31,11 @@ class PairFeatures(TransformerMixin, BaseEstimator):
             return np.zeros((0, len(self.get_feature_names_out())))
         if texts.shape[1:] != (2,):
             raise ParaNetError(f"Expected pairs of texts, not an array of shape {texts.shape}; give two columns")
-        return structured_to_unstructured(feature_table(routes, checked_pairs(routes, *texts.T), self.progress))
+        table = feature_table(routes, checked_pairs(routes, *texts.T), self.progress)
+        return structured_to_unstructured(table[named(table)], float, copy=True)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        return np.array(feature_table(routes_of(self.net), _ANY_PAIR, False).dtype.names, object)
+        return np.array(named(feature_table(routes_of(self.net), _ANY_PAIR, False)), object)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -22,7 +22,7 @@ from paranet_jax.pivoting.paraphrases import Paraphrases, as_found, assemble
 from paranet_jax.pivoting.pivots import Pivot
 from paranet_jax.pivoting.rewording import Rewording
 from paranet_jax.pivoting.rewrites import paraphrase_cap
-from paranet_jax.pivoting.routes import MAX_SOURCE_TOKENS, Leg, Routes
+from paranet_jax.pivoting.routes import MAX_SOURCE_TOKENS, Routes
 from paranet_jax.pivoting.selection import Choice
 from paranet_jax.search.forced import mix_sentences, mix_tokens
 from paranet_jax.text.lines import checked
@@ -203,12 +203,12 @@ class ParaNet:
 
     def embed(self, texts: Iterable[str], *, progress: bool = True) -> Float[np.ndarray, "text width"]:
         """A unit vector for each text: the mean of its encoder states, in which rare words weigh more."""
-        routes, leg = self._routes, Leg(self._routes.inbound[0], "")
+        routes = self._routes
         shown = [as_read(text) for text in checked_texts(routes, texts, "texts")]
-        vectors = np.empty((len(shown), len(encode_words(leg, ["."])["."].mean_state)), np.float32)
+        vectors = np.empty((len(shown), len(encode_words(routes, ["."])["."].mean_state)), np.float32)
         with progress_bar(len(shown), "text", progress) as bar:
             for window in chunks(range(len(shown)), window_texts(routes)):
-                encoded = encode_words(leg, (shown[index] for index in window))
+                encoded = encode_words(routes, (shown[index] for index in window))
                 vectors[window] = [encoded[shown[index]].vector() for index in window]
                 bar.update(len(window))
         return vectors

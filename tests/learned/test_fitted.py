@@ -90,12 +90,12 @@ def looping(content):
     ids=["cut", "loop", "pickle", "object"],
 )
 def test_a_changed_forest_is_refused_even_with_a_matching_digest(saved, net, change):
-    content, description = (saved / "forest.skops").read_bytes(), json.loads((saved / "scorer.json").read_text())
+    content, description = (saved / "model.skops").read_bytes(), json.loads((saved / "scorer.json").read_text())
     assert {Path(name).suffix for name in zipfile.ZipFile(io.BytesIO(content)).namelist()} == {".json", ".npy"}
-    (saved / "forest.skops").write_bytes(changed := change(content))
-    for recorded in (description["forest"], digest(changed)):
-        (saved / "scorer.json").write_text(json.dumps(description | {"forest": recorded}))
-        with pytest.raises(ParaNetError, match=r"forest\.skops is damaged"):
+    (saved / "model.skops").write_bytes(changed := change(content))
+    for recorded in (description["digest"], digest(changed)):
+        (saved / "scorer.json").write_text(json.dumps(description | {"digest": recorded}))
+        with pytest.raises(ParaNetError, match=r"model\.skops is damaged"):
             Scorer.load(saved, net)
 
 

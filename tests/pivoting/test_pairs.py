@@ -109,7 +109,7 @@ def test_vectors_pool_the_encoder_s_states(net, model):
     np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-5)
     for text, vector in zip([*A, A[0]], vectors[[*range(6), 7]], strict=True):
         states, ranks = tiny.encoded(model, tiny.ids(text))[:-1], np.array(tiny.ids(text)[:-1]) - 1
-        mean = (np.log(ranks + 3) + 2) ** 3 @ (states / np.linalg.norm(states, axis=1, keepdims=True))
+        mean = (np.log(ranks + 3) + 2) ** 2 @ (states / np.linalg.norm(states, axis=1, keepdims=True))
         np.testing.assert_allclose(vector, mean / np.linalg.norm(mean), atol=1e-4)
     assert net.embed([]).shape == (0, 32)
 

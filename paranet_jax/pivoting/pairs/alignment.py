@@ -12,7 +12,7 @@ from jaxtyping import Float
 from paranet_jax.pivoting.pairs.matching import encode_words
 from paranet_jax.pivoting.pairs.paths import Pair, Path, Walker
 from paranet_jax.pivoting.pairs.picture import draw, picture_format
-from paranet_jax.pivoting.routes import Leg, Routes
+from paranet_jax.pivoting.routes import Routes
 from paranet_jax.text.words import as_read, tidy, words
 
 Matrix = Float[np.ndarray, "a b"]
@@ -60,7 +60,7 @@ def align(routes: Routes, pairs: Sequence[Pair]) -> list[Alignment]:
     """For one window of pairs."""
     walker, shown = Walker(routes, attend=True), [(as_read(a), as_read(b)) for a, b in pairs]
     matrices = attention(walker, walker.both_ways(shown, union=False))
-    encoded = encode_words(Leg(routes.inbound[0], ""), chain.from_iterable(shown))
+    encoded = encode_words(routes, chain.from_iterable(shown))
     alignments = []
     for (a, b), there, back in zip(pairs, matrices, matrices[len(pairs) :], strict=False):
         words_a, words_b = words(tidy(a)), words(tidy(b))

@@ -1,29 +1,29 @@
 """Comparing two texts by the encoder alone: each word finds its closest in the other text."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate, chain, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
 from paranet_jax.pivoting.pairs.paths import Pair
-from paranet_jax.pivoting.routes import Leg
-from paranet_jax.store import Codec, Store
-from paranet_jax.text.words import lowered, spelling
+from paranet_jax.pivoting.routes import Leg, Routes
+from paranet_jax.store import Codec
+from paranet_jax.text.words import lowered, spelling, words
 from paranet_jax.translation.encoding import encoder_states, token_vectors
 
 _RAREST = 12.0
 """In nats. A long name counts for no more than one rare word."""
 _CONTEXT_SHARE = 0.7
-_CONTEXT_WORDS = 3
-"""Context gets half of its share at this length. In a short phrase it tells little."""
-_WHOLE_SHARE = 0.3
+_WHOLE_SHARE = 0.5
 
 
 class Encoded(NamedTuple):
     """A text's words as unit vectors."""
 
+    words: list[str]
+    """In lower case."""
     alone: Float[np.ndarray, "word width"]
     in_context: Float[np.ndarray, "word width"]
     weights: Float[np.ndarray, "word"]
@@ -35,8 +35,6 @@ class Encoded(NamedTuple):
 
 class Match(NamedTuple):
     score: float
-    encoder_cosine: float
-    """Of the mean states."""
     weighted_cosine: float
     embedding_cosine: float
     a_in_context: float
@@ -44,42 +42,45 @@ class Match(NamedTuple):
     b_in_context: float
     a_alone: float
     b_alone: float
-    a_unweighted: float
-    b_unweighted: float
     a_worst: float
     b_worst: float
-    a_weight: float
-    b_weight: float
     shared_weight: float
 
 
-_MATCHES = Codec[Match](lambda own: np.array(own, "<f8").tobytes(), lambda own: Match(*np.frombuffer(own, "<f8")))
+_NUMBERS = Codec[np.ndarray](lambda own: own.astype("<f4").tobytes(), lambda own: np.frombuffer(own, "<f4"))
 
 
-def match_pairs(leg: Leg, store: Store, pairs: Sequence[Pair]) -> list[Match]:
-    def compute(missing: Sequence[Pair]) -> dict[Pair, Match]:
-        encoded = encode_words(leg, chain.from_iterable(missing))
-        return {(a, b): _match(encoded[a], encoded[b]) for a, b in missing}
+def compared(
+    routes: Routes, pairs: Sequence[Pair], name: str, compare: Callable[[Encoded, Encoded], Sequence[float]]
+) -> Float[np.ndarray, "pair value"]:
+    """The cache keeps what `compare` gives under `name`."""
 
-    found = store.fetch(pairs, lambda pair: ("match", leg.identity, *pair), compute, _MATCHES)
-    return [found[pair] for pair in pairs]
+    def compute(missing: Sequence[Pair]) -> dict[Pair, np.ndarray]:
+        encoded = encode_words(routes, chain.from_iterable(missing))
+        return {(a, b): np.array(compare(encoded[a], encoded[b]), np.float32) for a, b in missing}
+
+    identity = Leg(routes.inbound[0], "").identity
+    found = routes.store.fetch(pairs, lambda pair: (name, identity, *pair), compute, _NUMBERS)
+    return np.array([found[pair] for pair in pairs])
 
 
-def encode_words(leg: Leg, texts: Iterable[str]) -> dict[str, Encoded]:
-    engine, tokenizer = leg.engine, leg.engine.tokenizer
+def encode_words(routes: Routes, texts: Iterable[str]) -> dict[str, Encoded]:
+    """By the first inbound model, with no prompt."""
+    engine, tokenizer = routes.inbound[0], routes.inbound[0].tokenizer
     # The vocabulary spells capitals letter by letter.
     shown = {text: lowered(text) if text.isupper() and len(text.split()) > 1 else text for text in texts}
-    tokens = {text: leg.encode(own) for text, own in shown.items()}
+    tokens = {text: tokenizer.encode(own) for text, own in shown.items()}
     states = dict(encoder_states(engine.model, engine.hardware, tokens.values()))
     lower_case = [tokenizer.encode(lowered(text))[:-1] for text in shown]
     vectors = token_vectors(engine.model, engine.hardware, tuple(chain.from_iterable(lower_case)))
     encoded, ends = {}, pairwise(accumulate(map(len, lower_case), initial=0))
     for (text, own), plain, (start, end) in zip(shown.items(), lower_case, ends, strict=True):
-        shares = spelling(tokenizer, own, leg.prompt) * tokenizer.rarity[list(tokens[text][:-1])]
+        shares = spelling(tokenizer, own) * tokenizer.rarity[list(tokens[text][:-1])]
         plain_shares = spelling(tokenizer, own, lower=True) * tokenizer.rarity[list(plain)]
         rarity = np.minimum(shares.sum(axis=1), plain_shares.sum(axis=1)).clip(1, _RAREST)
         alone, in_context = _pooled(plain_shares, vectors[start:end]), _pooled(shares, states[tokens[text]][:-1])
-        encoded[text] = Encoded(alone, in_context, (rarity / _RAREST) ** 3, states[tokens[text]].mean(axis=0))
+        weights, mean_state = (rarity / _RAREST) ** 2, states[tokens[text]].mean(axis=0)
+        encoded[text] = Encoded(words(lowered(own)), alone, in_context, weights, mean_state)
     return encoded
 
 
@@ -89,31 +90,25 @@ def _pooled(weights: Float[np.ndarray, "*out row"], rows: Float[np.ndarray, "row
     return sums / np.maximum(np.linalg.norm(sums, axis=-1, keepdims=True), 1e-12)
 
 
-def _match(a: Encoded, b: Encoded) -> Match:
+def match(a: Encoded, b: Encoded) -> Match:
     alone, in_context = np.einsum("aw,bw->ab", a.alone, b.alone), np.einsum("aw,bw->ab", a.in_context, b.in_context)
-    length = sum(alone.shape) / 2
-    share = _CONTEXT_SHARE * length / (length + _CONTEXT_WORDS)
-    blend = share * in_context + (1 - share) * alone
+    shares_a, shares_b = a.weights / a.weights.sum(), b.weights / b.weights.sum()
 
     def covered(table: Float[np.ndarray, "a b"]) -> tuple[float, float]:
-        return np.average(table.max(axis=1), weights=a.weights), np.average(table.max(axis=0), weights=b.weights)
+        return table.max(axis=1) @ shares_a, table.max(axis=0) @ shares_b
 
-    weighted = a.vector() @ b.vector()
-    embedding = _pooled(a.weights, a.alone) @ _pooled(b.weights, b.alone)
-    whole = share * weighted + (1 - share) * embedding
-    values = (
-        _WHOLE_SHARE * whole + (1 - _WHOLE_SHARE) * sum(covered(blend)) / 2,
-        a.mean_state @ b.mean_state / (np.linalg.norm(a.mean_state) * np.linalg.norm(b.mean_state)),
-        weighted,
-        embedding,
-        *covered(in_context),
-        *covered(alone),
-        in_context.max(axis=1).mean(),
-        in_context.max(axis=0).mean(),
-        ((1 - blend.max(axis=1)) * a.weights).max(),
-        ((1 - blend.max(axis=0)) * b.weights).max(),
-        a.weights.sum(),
-        b.weights.sum(),
-        (blend.max(axis=1) @ a.weights + blend.max(axis=0) @ b.weights) / 2,
+    def blended(first: Any, second: Any) -> Any:
+        return _CONTEXT_SHARE * first + (1 - _CONTEXT_SHARE) * second
+
+    cosines = a.vector() @ b.vector(), _pooled(a.weights, a.alone) @ _pooled(b.weights, b.alone)
+    coverage = covered(in_context), covered(alone)
+    best_a, best_b = (blended(in_context, alone).max(axis=axis) for axis in (1, 0))
+    return Match(
+        _WHOLE_SHARE * blended(*cosines) + (1 - _WHOLE_SHARE) * blended(*map(sum, coverage)) / 2,
+        *cosines,
+        *coverage[0],
+        *coverage[1],
+        ((1 - best_a) * a.weights).max(),
+        ((1 - best_b) * b.weights).max(),
+        (best_a @ a.weights + best_b @ b.weights) / 2,
     )
-    return Match(*map(float, values))

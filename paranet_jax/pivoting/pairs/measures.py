@@ -10,9 +10,9 @@ from jaxtyping import Float
 from paranet_jax.errors import ParaNetError
 from paranet_jax.job import MEASURES
 from paranet_jax.pivoting.pairs.likelihoods import ONE_WAY
-from paranet_jax.pivoting.pairs.matching import match_pairs
+from paranet_jax.pivoting.pairs.matching import compared, match
 from paranet_jax.pivoting.pairs.paths import Pair, Walker
-from paranet_jax.pivoting.routes import Leg, Routes
+from paranet_jax.pivoting.routes import Routes
 from paranet_jax.store import digest_of
 from paranet_jax.text.tokenizer import Tokenizer
 from paranet_jax.text.words import as_read, tidy
@@ -50,9 +50,7 @@ def _measured(
 ) -> Float[np.ndarray, "pair measure"]:
     walker, columns = Walker(routes, attend), {}
     if MEASURES[0] in measures:
-        columns[MEASURES[0]] = np.array(
-            [own.score for own in match_pairs(Leg(routes.inbound[0], ""), routes.store, pairs)]
-        )
+        columns[MEASURES[0]] = compared(routes, pairs, "match score", lambda a, b: match(a, b)[:1])[:, 0].astype(float)
     if pivoted := [name for name in measures if name in ONE_WAY]:
         paths = walker.both_ways(pairs, union)
         columns |= {name: ONE_WAY[name](walker, paths).reshape(2, -1).mean(axis=0) for name in pivoted}

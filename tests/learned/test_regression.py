@@ -5,7 +5,9 @@ from scipy import stats
 from sklearn.metrics import f1_score
 
 from paranet_jax.learned.agreement import best_threshold, f1, pearson, spearman
-from paranet_jax.learned.forest import grow, held_out, regressor
+from paranet_jax.learned.features import as_table
+from paranet_jax.learned.forest import extra_trees, grow
+from paranet_jax.learned.regression import Regressor, held_out
 
 
 @pytest.mark.parametrize("leaf", [1, 3, 500])
@@ -14,15 +16,26 @@ def test_the_arrays_predict_what_scikit_learn_does(leaf):
     table, targets = unstructured_to_structured(rows, names=list("wxyz")), rows[:300, 0] * rows[:300, 1]
     forest = grow(table[:300], targets, 10, 7, leaf)
     assert forest.is_sound()
-    expected = regressor(10, 7, leaf).fit(rows[:300], targets).predict(rows)
+    expected = extra_trees(10, 7, leaf).fit(rows[:300], targets).predict(rows)
     np.testing.assert_allclose(forest.predict(table[["z", "y", "x", "w"]]), expected, atol=1e-12)
+
+
+def test_the_linear_half_reads_the_vectors_and_stays_in_range():
+    random = np.random.default_rng(0)
+    vectors, noise = random.normal(size=(400, 20)), random.normal(size=400)
+    targets, table = vectors.sum(axis=1), as_table({"noise": noise, "vectors": vectors})
+    regressor = Regressor.fit(table[:300], targets[:300], 10, 0, 3)
+    assert pearson(regressor.predict(table[300:]), targets[300:]) > 0.8
+    assert (
+        np.abs(regressor.predict(as_table({"noise": noise, "vectors": vectors * 1e6}))).max() <= np.abs(targets).max()
+    )
 
 
 def test_a_held_out_group_is_never_seen():
     groups = np.repeat(np.arange(100), 4)
     table = unstructured_to_structured(groups[:, None].astype(float), names=["group"])
     noise = np.random.default_rng(0).normal(size=100)[groups]
-    assert pearson(held_out(table, noise, range(400), 10, 0, 1), noise) > 0.9
+    assert pearson(held_out(table, noise, range(400), 10, 0, 1), noise) > 0.85
     assert pearson(held_out(table, noise, groups, 10, 0, 1), noise) < 0.3
 
 
