@@ -15,7 +15,7 @@ from paranet_jax.errors import ParaNetError
 
 _INCHES_PER_LETTER = 0.105
 _WIDEST_PIXELS = 16_000
-_FAINTEST = 0.12
+_FAINTEST = 0.2
 _LINKED, _OTHER, _UNALIGNED = "#1f5fa8", "#b8c2cc", "#b3261e"
 _NOT_IN_XML = re.compile("[\0-\x1f\ufffe\uffff]")
 
