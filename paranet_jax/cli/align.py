@@ -2,12 +2,11 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import paranet_jax
 from paranet_jax.cli.jobs import model_settings, run_over
-from paranet_jax.cli.options import add_model_arguments, check_picture, job_from, model_overrides
+from paranet_jax.cli.options import add_model_arguments, check_picture, job_from, model_overrides, same_file
 from paranet_jax.cli.pair_layouts import PairKind
 from paranet_jax.cli.pair_work import PairWork, by_windows, too_long
 from paranet_jax.cli.pairs import Pair, Pairs, add_pair_arguments
@@ -62,7 +61,7 @@ def alignment_record(alignment: "Alignment") -> Record:
 def _check_picture(options: Namespace) -> None:
     if len(options.texts) != 2:
         raise ParaNetError("--picture draws one pair; give its two texts as arguments")
-    if options.output and Path(options.picture).expanduser().resolve() == Path(options.output).expanduser().resolve():
+    if options.output and same_file(options.picture, options.output):
         raise ParaNetError(f"{options.picture} is also the output; choose another name")
     check_picture(options.picture, options.overwrite)
 

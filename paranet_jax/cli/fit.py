@@ -66,6 +66,8 @@ def _scorer_fit(options: Namespace) -> Callable[..., Any]:
     for note in pairs.notes:
         tell(note)
     data = read_judgements(pairs, options.rating or "", options.label or "", options.group or "")
+    if data.note:
+        tell(data.note)
 
     def fit(net: "ParaNet", **settings: Any) -> Any:
         for line, faults in zip(data.lines, too_long(net, zip(data.a, data.b, strict=True)), strict=True):

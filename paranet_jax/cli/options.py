@@ -95,4 +95,10 @@ def job_from(options: Namespace, defaults: Job) -> Job:
         raise ParaNetError("--temperature, --top-p and --seed apply only to sampling; add --sample")
     if options.texts and given.get("input"):
         raise ParaNetError("Both TEXT and -i were given; choose one")
+    if job.output and given.get("cache") and same_file(job.output, given["cache"]):
+        raise ParaNetError(f"{job.output} is also the cache; choose another output file")
     return job
+
+
+def same_file(first: str, second: str) -> bool:
+    return Path(first).expanduser().resolve() == Path(second).expanduser().resolve()

@@ -69,9 +69,9 @@ def read_pit_gold(name: str) -> list[Rated]:
 
 def read_sts(names: Iterable[str]) -> list[Rated]:
     """STS.input.* beside STS.gs.*, or rows of rating and two texts, or folders of these. Unrated rows do not count."""
-    files = dict.fromkeys(file for name in names for file in _sts_files(name))
+    files = {Path(file).expanduser().resolve(): file for name in names for file in _sts_files(name)}
     pairs = []
-    for file in files:
+    for file in files.values():
         own = list(_with_gold_file(file) if ".input." in Path(file).name else _with_gold_column(file))
         if not own:
             raise ParaNetError(f"{file} has no rated pairs; leave it out")

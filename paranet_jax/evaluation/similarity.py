@@ -20,7 +20,7 @@ from paranet_jax.learned.features import feature_table
 from paranet_jax.learned.regression import Regressor, fold_numbers
 from paranet_jax.learned.scorer import LEAF, Scorer
 from paranet_jax.pivoting.pairs.batches import TOO_LONG, fits, for_all
-from paranet_jax.pivoting.pairs.measures import in_order, similarities
+from paranet_jax.pivoting.pairs.measures import similarities
 from paranet_jax.pivoting.pairs.paths import Pair
 from paranet_jax.pivoting.paranet import ParaNet, routes_of
 
@@ -35,6 +35,12 @@ class Experiment:
     test: Sequence[Rated]
     train: Sequence[Rated]
     trees: int
+
+    def __post_init__(self) -> None:
+        if len({pair.rating for pair in self.test}) < 2:
+            raise ParaNetError("The test pairs all have one rating, so nothing can correlate with it; give more pairs")
+        if self.task == "pit" and self.train and not {0, 1} <= {pair.label for pair in self.train}:
+            raise ParaNetError("The training pairs lack paraphrases, or lack others; give more pairs")
 
     @property
     def fits(self) -> bool:
@@ -75,7 +81,7 @@ class Experiment:
         a, b, ratings, groups, _, labels = zip(*self.train, strict=True)
         known: dict[str, Any] = {}
         if self.task == "pit":
-            known = {"labels": [None if math.isnan(label) else label for label in labels], "groups": groups}
+            known = {"labels": labels, "groups": groups}
         scorer = Scorer.fit(net, a, b, ratings, trees=self.trees, **known)
         scores = scorer.score(*zip(*_texts(self.test), strict=True))
         return Answers(scores, None if scorer.threshold is None else scores >= scorer.threshold)
@@ -84,11 +90,10 @@ class Experiment:
         pairs, phrases = _texts(self.test), [pair.group for pair in self.test]
         table, ratings = feature_table(routes_of(net), pairs, True), np.array([pair.rating for pair in self.test])
         folds = fold_numbers(phrases, max(2, math.ceil(len(set(phrases)) / PHRASES_IN_A_FOLD)), 0)
-        # Some pairs were rated in both orders, under each of their phrases.
-        unordered = np.array(["\t".join(in_order(pair)) for pair in pairs])
-        scores = np.empty(len(pairs))
+        scores, (sources, paraphrases) = np.empty(len(pairs)), np.array(pairs).T
         for held in (folds == number for number in np.unique(folds)):
-            if not (kept := ~np.isin(unordered, unordered[held])).any():
+            # A phrase may also be another's paraphrase, and the features do not tell the sides apart.
+            if not (kept := ~held & ~np.isin(paraphrases, sources[held])).any():
                 raise ParaNetError("No pairs are left to fit to when some are held out; give more pairs")
             scores[held] = Regressor.fit(table[kept], ratings[kept], self.trees, 0, LEAF).predict(table[held])
         return scores

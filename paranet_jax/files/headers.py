@@ -14,11 +14,11 @@ _NAME_PAIRS = [
     ("a", "b"),
     *((stem + one, stem + other) for stem in _STEMS for one, other in ("12", "ab") if (stem, one) != ("s", "a")),
     ("source", "target"),
-    ("source", "paraphrase"),
+    *((one, other) for one in ("source", "original", "text", "sentence") for other in ("paraphrase", "rewrite")),
+    ("input", "output"),
     ("src", "tgt"),
     ("premise", "hypothesis"),
-    ("reference", "candidate"),
-    ("reference", "hypothesis"),
+    *(("reference", other) for other in ("candidate", "hypothesis", "prediction", "output")),
 ]
 _NO_VALUE = ("", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null")
 _SENTENCE = re.compile(r"\S\s+\S.*[.!?]\W*$")
@@ -26,6 +26,11 @@ _SENTENCE = re.compile(r"\S\s+\S.*[.!?]\W*$")
 
 def plain_name(name: str) -> str:
     return re.sub(r"[\s_-]", "", name).casefold()
+
+
+def is_row_name(name: str) -> bool:
+    """Whether a column of that name numbers the rows, as pandas' index does."""
+    return plain_name(name) in ("", "id", "idx", "index", "row", "pairid", "unnamed:0")
 
 
 def named_pair(names: Sequence[str]) -> tuple[int, int] | None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 from paranet_jax.errors import ParaNetError
-from paranet_jax.files.headers import plain_name
+from paranet_jax.files.headers import is_row_name, plain_name
 from paranet_jax.files.jsonl import as_cell
 from paranet_jax.files.pairs import PairTable
 from paranet_jax.files.table import Row, Table
@@ -22,6 +22,8 @@ class Judgements(NamedTuple):
     ratings: list[float] | None
     labels: list[bool | None] | None
     groups: list[str] | None
+    note: str
+    """Which column was taken, if none was named."""
 
 
 def read_judgements(pairs: PairTable, rating: str = "", label: str = "", group: str = "") -> Judgements:
@@ -36,9 +38,11 @@ def read_judgements(pairs: PairTable, rating: str = "", label: str = "", group: 
         table.find(name, flag) if name else None
         for name, flag in ((rating, "--rating"), (label, "--label"), (group, "--group"))
     )
+    note = ""
     if rated is None and labelled is None:
         index = _likely_column(table, (*pairs.columns, grouped))
         rated, labelled = (None, index) if _are_labels([as_cell(row.values[index]) for row in rows]) else (index, None)
+        note = f"column {table.columns[index]!r} is taken as the {'labels' if rated is None else 'ratings'}"
 
     def read(index: int, parse: Callable[[str], Value | None], wanted: str, row: Row) -> Value:
         cell = as_cell(row.values[index])
@@ -64,6 +68,7 @@ def read_judgements(pairs: PairTable, rating: str = "", label: str = "", group: 
         None if rated is None else [read(rated, as_rating, "write a number, such as 3.5", row) for row in rows],
         None if labelled is None else [label_in(labelled, row) for row in rows],
         None if grouped is None else [read(grouped, _as_group, "name its group", row) for row in rows],
+        note,
     )
 
 
@@ -72,7 +77,7 @@ def _as_group(cell: str) -> str | None:
 
 
 def _likely_column(table: Table, taken: Sequence[int | None]) -> int:
-    free = [index for index in range(len(table.columns)) if index not in taken]
+    free = [index for index, name in enumerate(table.columns) if index not in taken and not is_row_name(name)]
     if not free:
         raise ParaNetError(f"{table.name} has no column to learn from; add one with ratings, or with yes or no")
     likely = free if len(free) == 1 else [index for index in free if plain_name(table.columns[index]) in _USUAL_NAMES]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, islice, zip_longest
 
 from paranet_jax.errors import ParaNetError
-from paranet_jax.files.headers import has_header, named_pair
+from paranet_jax.files.headers import has_header, is_row_name, named_pair
 from paranet_jax.files.jsonl import as_cell
 from paranet_jax.files.names import STANDARD_STREAM, format_of
 from paranet_jax.files.reading import read_table, text_in
@@ -53,7 +53,7 @@ def open_pairs(name: str, format: str = "", header: bool | None = None, columns:
         a, b = (table.find(column, "--columns") for column in wanted)
         if a == b:
             raise ParaNetError(f"--columns gives one column twice; choose two from {table.listing()}")
-    elif len(table.columns) == 2 and tuple(table.columns) != SIDES[::-1]:
+    elif len(table.columns) == 2 and tuple(table.columns) != SIDES[::-1] and not any(map(is_row_name, table.columns)):
         a, b = 0, 1
     elif named := named_pair(table.columns):
         a, b = named

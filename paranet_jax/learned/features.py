@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from paranet_jax.learned.regression import VECTORS
+from paranet_jax.learned.regression import DISCOUNT, VECTORS
 from paranet_jax.pivoting.pairs.alignment import attention, hard_links
 from paranet_jax.pivoting.pairs.batches import for_all
 from paranet_jax.pivoting.pairs.likelihoods import cross_likelihood, mixed, pscore
 from paranet_jax.pivoting.pairs.matching import Encoded, Match, compared, match
-from paranet_jax.pivoting.pairs.measures import in_order
+from paranet_jax.pivoting.pairs.measures import discounts, in_order
 from paranet_jax.pivoting.pairs.paths import Pair, Path, Walker
 from paranet_jax.pivoting.routes import Routes
 from paranet_jax.search.forced import mix_sentences, mix_tokens
@@ -35,6 +35,7 @@ def pair_features(routes: Routes, pairs: Sequence[Pair]) -> Columns:
     there, back = paths[: len(shown)], paths[len(shown) :]
     directed = _directed(walker, paths) | {"pscore": pscore(walker, paths, [*back, *there])}
     columns = _undirected(routes, shown) | _columns(list(map(_pivot_overlap, there, back)))
+    columns[DISCOUNT] = discounts(routes, pairs)
     for name, values in directed.items():
         columns[f"{name}_ab"], columns[f"{name}_ba"] = np.split(values, 2)
     return columns

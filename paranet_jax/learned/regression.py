@@ -11,6 +11,8 @@ from paranet_jax.learned.forest import Forest, grow
 
 VECTORS = "vectors"
 """The field of a table that holds many numbers. The trees do not get it."""
+DISCOUNT = "discount"
+"""A feature that also scales the prediction, because few examples could teach what it says."""
 
 _FOLDS = 5
 _PENALTY = 3.0
@@ -67,7 +69,9 @@ class Regressor(NamedTuple):
         return set(names) <= set(named(table)) and _inputs(table[:1], names).size + 1 == len(self.linear.weights)
 
     def predict(self, table: np.ndarray) -> Float[np.ndarray, "row"]:
-        return (self.forest.predict(table) + self.linear.predict(_inputs(table, self.forest.names))) / 2
+        mean = (self.forest.predict(table) + self.linear.predict(_inputs(table, self.forest.names))) / 2
+        lowest = self.linear.lowest[-1]
+        return lowest + (mean - lowest) * table[DISCOUNT] if DISCOUNT in named(table) else mean
 
 
 def named(table: np.ndarray) -> list[str]:

@@ -70,7 +70,7 @@ class Reranker(Fitted):
             "first": float(np.mean([own[0] for own in values])),
             "reranked": float(np.mean([own[guess.argmax()] for own, guess in zip(values, predicted, strict=True)])),
         }
-        description = record_needs(net, cls._kind, union=False) | {"validation": validation, "candidates": candidates}
+        description = record_needs(net, cls._kind, False) | {"validation": validation, "candidates": int(candidates)}
         return cls(net, Regressor.fit(table, targets, trees, seed, LEAF), description)
 
     @property

@@ -94,7 +94,8 @@ def _targets(
     """What the forest predicts, and the labels as 1, 0 or NaN."""
     answers = None
     if labels is not None:
-        given = _one_each("labels", labels, count)
+        # pandas holds None as NaN or NA.
+        given = [None if str(own) in ("nan", "<NA>") else own for own in _one_each("labels", labels, count)]
         for index, label in enumerate(given):
             if label not in (True, False) and (label is not None or ratings is None):
                 raise ParaNetError(f"labels[{index}] is {label!r:.40}; give True or False")

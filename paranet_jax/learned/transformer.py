@@ -1,5 +1,6 @@
 """The pair features, for scikit-learn."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ class PairFeatures(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> Float[np.ndarray, "pair feature"]:
-        routes, texts = routes_of(self.net), np.asarray(X, object)
+        routes, texts = routes_of(self.net), np.asarray(list(X) if isinstance(X, Iterator) else X, object)
         if not texts.size:
             return np.zeros((0, len(self.get_feature_names_out())))
         if texts.shape[1:] != (2,):

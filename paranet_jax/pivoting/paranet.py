@@ -205,6 +205,7 @@ class ParaNet:
         """A unit vector for each text: the mean of its encoder states, in which rare words weigh more."""
         routes = self._routes
         shown = [as_read(text) for text in checked_texts(routes, texts, "texts")]
+        shown = [text if len(routes.inbound[0].tokenizer.encode(text)) > 1 else as_read("") for text in shown]
         vectors = np.empty((len(shown), len(encode_words(routes, ["."])["."].mean_state)), np.float32)
         with progress_bar(len(shown), "text", progress) as bar:
             for window in chunks(range(len(shown)), window_texts(routes)):

@@ -45,6 +45,8 @@ def in_windows(
 
 def each_text(texts: Iterable[str], name: str) -> Iterator[str]:
     """A lone string counts as one text, not as its characters."""
+    if getattr(texts, "ndim", 1) > 1:
+        raise ParaNetError(f"{name} is a table; give one of its columns")
     for index, text in enumerate([texts] if isinstance(texts, str) else texts):
         yield checked(text, f"{name}[{index}]")
 

@@ -54,6 +54,7 @@ def test_alignments_are_the_library_s_in_every_format(paranet, net):
         ("paraphrase x --reranker r", "No such folder: r"),
         ("evaluate sts in.tsv", "line 1 is not a rating and two texts"),
         ("evaluate ppdb in.tsv --sweep 1,many", "Each number of --sweep"),
+        ("score x y -o old.svg --overwrite --cache ./old.svg", "also the cache"),
         ("align x y --picture old.svg", "old.svg exists"),
         ("align x y --picture new.jpg", "ends in .svg or .png"),
         ("align x y --picture nowhere/new.svg", "a folder that exists"),

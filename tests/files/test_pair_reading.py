@@ -122,6 +122,7 @@ def test_ratings_labels_and_groups(opened, name, content, columns, expected):
         ("a,b,r\nHi,,4\n", "line 2: its second text is empty"),
         ("a,b,score,label\nHi,Hey,4,1\n", "choose with --rating or --label"),
         ("Hi,Hey\n", "no column to learn from"),
+        (",a,b\n0,Hi,Hey\n1,Go,Run\n", "no column to learn from"),
         ("a,b,r\n", "has no pairs"),
     ],
 )

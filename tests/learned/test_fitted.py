@@ -61,6 +61,7 @@ def test_a_scorer_learns_its_ratings_and_labels(scorer):
     assert np.corrcoef(scorer.score(A[TEST], B[TEST]), GAPS[TEST])[0, 1] > 0.7
     assert np.mean(scorer.predict(A[TEST], B[TEST]) == (GAPS[TEST] >= 2)) > 0.7
     assert 0.7 < scorer.validation["pearson"] < 1
+    assert scorer.score(["😀", ""], ["😢", "the big red cat"]).tolist() == [GAPS.min()] * 2
 
 
 def test_a_saved_scorer_opens_with_its_own_models_only(scorer, saved, settings, cache, tmp_path):

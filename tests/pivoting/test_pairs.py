@@ -88,6 +88,7 @@ def test_one_text_against_many_is_translated_once(net, monkeypatch):
         (A, B[:4], {}, "a has 6 texts but b has 4"),
         (["cat", None], B[:2], {}, r"a\[1\]"),
         (A[:2], ["cat", "cat " * 600], {}, r"b\[1\] is over the limit of 256 tokens"),
+        (np.array([A]).T, np.array([B]).T, {}, "a is a table"),
         (A, B, {"measure": "bleu"}, "Unknown measure 'bleu'"),
     ],
 )

@@ -59,13 +59,13 @@ def run(options: Namespace) -> None:
     from paranet_jax.evaluation.reports import as_json
 
     if options.outputs:
-        if options.train or options.pairs or len(options.files) > 1:
+        if options.train or options.pairs or options.sweep or options.picture or len(options.files) > 1:
             raise ParaNetError("--outputs are scored against one whole test file; leave out the rest")
         report = tables.of_outputs(options.files[0], options.outputs)
     else:
         report = _with_models(options)
     print(json.dumps(as_json(report)) if options.format == "json" else tables.as_markdown(report).rstrip())
-    if options.picture and "sweep" in report:
+    if options.picture:
         Path(options.picture).expanduser().write_bytes(tables.as_picture(report, options.picture))
 
 

@@ -14,7 +14,6 @@ from paranet_jax.pivoting.pairs.matching import compared, match
 from paranet_jax.pivoting.pairs.paths import Pair, Walker
 from paranet_jax.pivoting.routes import Routes
 from paranet_jax.store import digest_of
-from paranet_jax.text.tokenizer import Tokenizer
 from paranet_jax.text.words import as_read, tidy
 
 _ALMOST = 0.9999
@@ -36,7 +35,9 @@ def similarities(
     distinct = list(dict.fromkeys(in_order(pair) for pair in tidied if all(pair) and pair[0] != pair[1]))
     values = dict(zip(distinct, _measured(routes, distinct, measures, union, attend), strict=True)) if distinct else {}
     table = np.array([values.get(in_order(pair), np.zeros(len(measures))) for pair in tidied])
-    return bounded(routes.inbound[0].tokenizer, tidied, table)
+    table = table.clip(0, _ALMOST) * discounts(routes, tidied)[:, None]
+    table[[a == b for a, b in tidied]] = 1
+    return table
 
 
 def in_order(pair: Pair) -> Pair:
@@ -57,21 +58,20 @@ def _measured(
     return np.transpose([columns[name] for name in measures])
 
 
-def bounded(
-    tokenizer: Tokenizer, pairs: Sequence[Pair], values: Float[np.ndarray, "pair measure"]
-) -> Float[np.ndarray, "pair measure"]:
-    """Identical texts get 1 and a blank one 0. Differences in characters that the model lacks cost their share."""
-    scores = np.clip(values, 0, _ALMOST)
+def discounts(routes: Routes, pairs: Sequence[Pair]) -> Float[np.ndarray, "pair"]:
+    """What a score keeps. Differences in characters that the model lacks cost their share, and a blank text all."""
+    shares = np.ones(len(pairs))
     for index, pair in enumerate(pairs):
-        if tidy(pair[0]) == tidy(pair[1]) or not all(map(tidy, pair)):
-            scores[index] = tidy(pair[0]) == tidy(pair[1])
+        if not all(map(tidy, pair)):
+            shares[index] = not any(map(tidy, pair))
             continue
         texts = in_order(pair)
-        a, b = map(tokenizer.lost, texts)
+        a, b = map(routes.inbound[0].tokenizer.lost, texts)
         if a != b:
-            share = len(a + b) / len("".join(texts).replace(" ", ""))
-            scores[index] *= 1 - (1 - SequenceMatcher(None, a, b).ratio()) * share
-    return scores
+            shares[index] -= (
+                (1 - SequenceMatcher(None, a, b).ratio()) * len(a + b) / len("".join(texts).replace(" ", ""))
+            )
+    return shares
 
 
 def signature(routes: Routes, measure: str, union: bool) -> str:
