@@ -33,8 +33,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--group", metavar="C", help="rows that are the same in this column are held out together")
     add = parser.add_argument_group("reranker").add_argument
     add("--reranker", action="store_true", help="each -i, of any number, has a source and its references, with tabs")
-    add("--sentences", type=int, metavar="N", help="use N evenly spaced lines of each file (default: all)")
-    add("--candidates", type=int, metavar="K", help=f"paraphrases of each source (default: {_CANDIDATES})")
+    add("--sentences", type=int, metavar="N", help="paraphrase N of the sources, and only count the others' n-grams")
+    add("--candidates", type=int, metavar="K", help=f"the length of the mixture's K-best list (default: {_CANDIDATES})")
     add_model_arguments(parser)
 
 
@@ -83,10 +83,11 @@ def _reranker_fit(options: Namespace) -> Callable[..., Any]:
     from paranet_jax.evaluation.generation import read_examples
 
     refuse_options(options, "rating label group columns header input_format", "does not apply to --reranker")
-    examples = [one for name in options.inputs or ["-"] for one in read_examples(name, options.sentences)]
+    examples = [one for name in options.inputs or ["-"] for one in read_examples(name, None)]
     return partial(
         paranet_jax.Reranker.fit,
         sources=[one.source for one in examples],
         references=[one.references for one in examples],
         candidates=options.candidates or _CANDIDATES,
+        sentences=options.sentences,
     )

@@ -7,6 +7,7 @@ from paranet_jax.evaluation.intervals import Estimate, estimate
 from paranet_jax.files.reading import tab_rows
 from paranet_jax.files.source import Source
 from paranet_jax.text.bleu import REWORDED, bleu, ibleu, overlap
+from paranet_jax.translation.buckets import evenly_spaced
 
 TRUSTED_SCORE = 0.8
 ROUND_TRIP = "round trip"
@@ -32,8 +33,7 @@ def read_examples(name: str, count: int | None) -> list[Example]:
         if not references or not row.cells[0].strip():
             raise source.fault(row.line, "is not a source and its references; put a tab between them")
         examples.append(Example(row.cells[0], references))
-    count = min(count or len(examples), len(examples))
-    return [examples[i * len(examples) // count] for i in range(count)]
+    return evenly_spaced(examples, count)
 
 
 def measure(

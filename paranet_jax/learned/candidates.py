@@ -1,20 +1,30 @@
 """The lists that a reranker orders, and their features."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Float
 
-from paranet_jax.learned.features import as_table, candidate_features
+from paranet_jax import config
+from paranet_jax.learned.features import Columns, as_table, candidate_features
+from paranet_jax.learned.phrasing import Drafts, Phrasing
 from paranet_jax.pivoting.pairs.batches import fits
 from paranet_jax.pivoting.paranet import ParaNet, routes_of
-from paranet_jax.pivoting.paraphrases import Paraphrases
+from paranet_jax.pivoting.paraphrases import Paraphrase, Paraphrases
+from paranet_jax.pivoting.rewrites import draw_rewrites
 from paranet_jax.pivoting.routes import MAX_SOURCE_TOKENS
 from paranet_jax.text.bleu import bleu
 from paranet_jax.text.passage import Reader
+from paranet_jax.text.sentence import Sentence
 from paranet_jax.text.spans import Keep
 from paranet_jax.text.wording import wording
 
 _ROWS_PER_CANDIDATE = 8
+_STEERED = config.Candidates(lone_pivots=1, mixture=True, samples=0)
+_DIVERSITY = 0.4
 _RELATIVE = (
     "token_mix",
     "token_mix_total",
@@ -22,71 +32,101 @@ _RELATIVE = (
     "cross_likelihood",
     "match_score",
     "self_bleu",
-    "consensus",
     "expected_ibleu",
     "length_ratio",
 )
 
 
-class Candidates:
-    """The mixture's K-best list, less those that copy the source or break a guarantee.
+class Pool(NamedTuple):
+    drafts: Drafts
+    found: Paraphrases
+    """Those that may be given out."""
 
-    The ordinary paraphraser serves where none is left, and for texts that are more than one plain sentence.
+
+class Finalists(NamedTuple):
+    """The best of a pool by expected iBLEU, best first."""
+
+    found: Paraphrases
+    expected: Float[np.ndarray, "text"]
+
+    @classmethod
+    def of(cls, pool: Pool, phrasing: Phrasing, count: int, counted: Sequence[str] = ()) -> "Finalists":
+        expected = phrasing.expected_ibleu(pool.drafts, [one.text for one in pool.found], counted)
+        order = np.argsort(-expected, kind="stable")[:count]
+        found = Paraphrases(pool.found.source, pool.found.warnings, pool.found.pivots)
+        found += [pool.found[index] for index in order]
+        return cls(found, expected[order])
+
+
+class Candidates:
+    """The mixture's K-best list and, as its members differ little, the beams of searches steered off the source.
+
+    Those that copy the source or break a guarantee are dropped. The ordinary paraphraser serves where none is left,
+    and for texts that are more than one plain sentence.
     """
 
     def __init__(
         self, net: ParaNet, count: int, keep: Keep | Iterable[Keep] = (), avoid: str | Iterable[str] = ()
     ) -> None:
-        routes = routes_of(net)
-        self._net, self._count = net, count
+        self._net, self._routes, self._count = net, (routes := routes_of(net)), count
         self._reader = Reader(routes.inbound[0].tokenizer, routes.config.language, MAX_SOURCE_TOKENS, keep, avoid)
         self.window = routes.inbound_hardware.window(count * _ROWS_PER_CANDIDATE)
 
-    def draw(self, texts: Sequence[str]) -> list[Paraphrases]:
-        net, reader = self._net, self._reader
-        raw = net.paraphrase(filter(self._is_plain, dict.fromkeys(texts)), self._count, raw=True, progress=False)
-        lists = {found.source: sound for found in raw if (sound := self._sound(found))}
-        rest = [text for text in dict.fromkeys(texts) if text not in lists]
-        for found in net.paraphrase(rest, self._count, keep=reader.keep, avoid=reader.avoid, progress=False):
+    def draw(self, texts: Sequence[str]) -> list[Pool]:
+        reader = self._reader
+        pools = self._search({text: sentence for text in texts if (sentence := self.plain_sentence(text))})
+        rest = [text for text in dict.fromkeys(texts) if text not in pools or not pools[text].found]
+        for found in self._net.paraphrase(rest, self._count, keep=reader.keep, avoid=reader.avoid, progress=False):
             found.warnings = [warning for warning in found.warnings if not warning.startswith("found ")]
-            lists[found.source] = found
-        return [lists[text] for text in texts]
+            source, own = found.source, [one.text for one in found]
+            pools[source] = Pool(pools[source].drafts if source in pools else Drafts(source, own, own), found)
+        return [pools[text] for text in texts]
 
-    def _is_plain(self, text: str) -> bool:
+    def plain_sentence(self, text: str) -> Sentence | None:
         parts = self._reader.read(text).parts
         sentence = parts[0].sentence if len(parts) == 1 else None
-        return sentence is not None and sentence.text == text and sentence.style != "upper"
+        plain = sentence and sentence.text == text and sentence.style != "upper" and fits(self._routes, text)
+        return sentence if plain else None
 
-    def _sound(self, found: Paraphrases) -> Paraphrases:
-        source, reader = found.source, self._reader
-        results, seen = Paraphrases(source, (), found.pivots), {wording(source), ""}
-        for one in [] if found.warnings else found:
-            if wording(one.text) not in seen and reader.may_become(source, one.text) and not reader.avoided(one.text):
-                seen.add(wording(one.text))
-                results.append(one)
-        return results
+    def _search(self, sentences: dict[str, Sentence]) -> dict[str, Pool]:
+        k_best = self._net.paraphrase(list(sentences), self._count, raw=True, progress=False)
+        lists = [own for own in k_best if own and not own.warnings]
+        pivots = {sentences[own.source]: own.pivots for own in lists}
+        settings = replace(self._routes.config, candidates=_STEERED)
+        steered, pools = draw_rewrites(settings, self._routes, pivots, _DIVERSITY, self._reader.avoid, None), {}
+        for own in lists:
+            sentence = sentences[own.source]
+            searches = ([one.text for one in own], sorted(steered[sentence]))
+            drafts = Drafts(own.source, *(list(map(sentence.cased, texts)) for texts in searches))
+            found = Paraphrases(own.source, (), own.pivots)
+            # Only the finalists are scored.
+            found += [Paraphrase(text, np.nan) for text in self._sound(drafts)]
+            pools[own.source] = Pool(drafts, found)
+        return pools
+
+    def _sound(self, drafts: Drafts) -> list[str]:
+        source, reader, texts = drafts.source, self._reader, {wording(drafts.source): "", "": ""}
+        for text in chain(drafts.k_best, drafts.steered):
+            if reader.may_become(source, text) and not reader.avoided(text) and fits(self._routes, text):
+                texts.setdefault(wording(text), text)
+        return list(filter(None, texts.values()))
 
 
-def candidate_table(net: ParaNet, lists: Sequence[Paraphrases]) -> list[np.ndarray]:
+def candidate_table(net: ParaNet, lists: Sequence[Finalists]) -> list[np.ndarray]:
     """A record for each candidate. A list gets none if its texts are too long to be compared whole."""
     routes = routes_of(net)
-    rated = [
-        own if all(fits(routes, text) for text in (own.source, *(one.text for one in own))) else [] for own in lists
-    ]
-    pairs = [(found.source, one.text) for found, own in zip(lists, rated, strict=True) for one in own]
-    if not pairs:
+    rated = [[(found.source, one.text) for one in found] for found, _ in lists]
+    rated = [own if all(fits(routes, text) for text in chain(*own)) else [] for own in rated]
+    if not any(rated):
         return [np.zeros(0) for _ in lists]
-    columns, tables, start = candidate_features(routes, pairs), [], 0
-    for found, own in zip(lists, rated, strict=True):
+    columns, tables, start = candidate_features(routes, list(chain(*rated))), [], 0
+    for finalists, own in zip(lists, rated, strict=True):
         part, start = {name: values[start : start + len(own)] for name, values in columns.items()}, start + len(own)
-        tables.append(_within_list(found, part) if own else np.zeros(0))
+        tables.append(_within_list(finalists, part) if own else np.zeros(0))
     return tables
 
 
-def _within_list(found: Paraphrases, columns: dict[str, np.ndarray]) -> np.ndarray:
-    texts = [one.text for one in found]
-    self_bleu = np.array([bleu(text, [found.source]) for text in texts])
-    consensus = np.array([np.mean([bleu(text, [other]) for other in texts if other != text] or [0]) for text in texts])
-    columns |= {"rank": np.arange(len(texts), dtype=float), "self_bleu": self_bleu, "consensus": consensus}
-    columns["expected_ibleu"] = consensus - self_bleu / 2
+def _within_list(finalists: Finalists, columns: Columns) -> np.ndarray:
+    found, expected = finalists
+    columns |= {"self_bleu": np.array([bleu(one.text, [found.source]) for one in found]), "expected_ibleu": expected}
     return as_table(columns | {f"relative_{name}": columns[name] - columns[name].mean() for name in _RELATIVE})

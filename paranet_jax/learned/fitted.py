@@ -26,9 +26,11 @@ def check_forest(trees: int, seed: int) -> None:
 
 class Fitted:
     _kind: ClassVar[str]
+    _other_kinds: ClassVar[tuple[type, ...]] = ()
+    """What it saves beside its regressor."""
 
-    def __init__(self, net: ParaNet, regressor: Regressor, description: Mapping[str, Any]) -> None:
-        self.net, self._regressor, self._description = net, regressor, description
+    def __init__(self, net: ParaNet, description: Mapping[str, Any], regressor: Regressor, *others: Any) -> None:
+        self.net, self._description, self._regressor, self._others = net, description, regressor, others
 
     @classmethod
     def load(cls, folder: saving.Folder, net: ParaNet | None = None, **options: Any) -> Self:
@@ -38,11 +40,11 @@ class Fitted:
         are taken from `net`. Either way, other weights are refused.
         """
         description = saving.read_description(folder, cls._kind)
-        regressor = saving.read_regressor(folder, description)
-        return cls(open_needed(folder, description, net, options), regressor, description)
+        parts = saving.read_parts(folder, description, cls._other_kinds)
+        return cls(open_needed(folder, description, net, options), description, *parts)
 
     def save(self, folder: saving.Folder, *, overwrite: bool = False) -> None:
-        saving.save(folder, overwrite, self._kind, self._description, self._regressor)
+        saving.save(folder, overwrite, self._kind, self._description, self._regressor, *self._others)
 
     @property
     def validation(self) -> dict[str, float]:

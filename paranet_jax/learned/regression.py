@@ -57,8 +57,8 @@ class Regressor(NamedTuple):
         return cls(grow(table[names], targets, trees, seed, leaf), linear)
 
     @classmethod
-    def from_arrays(cls, names: Sequence[str], arrays: Mapping[str, Any]) -> "Regressor":
-        forest, linear = ([np.asarray(arrays[key]) for key in own] for own in (Forest._fields[1:], Linear._fields))
+    def from_arrays(cls, names: Sequence[str], arrays: Mapping[str, np.ndarray]) -> "Regressor":
+        forest, linear = ([arrays[key] for key in own] for own in (Forest._fields[1:], Linear._fields))
         return cls(Forest(names, *forest), Linear(*linear))
 
     def arrays(self) -> dict[str, np.ndarray]:

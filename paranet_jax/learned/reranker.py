@@ -7,24 +7,29 @@ from jaxtyping import Float
 
 from paranet_jax.errors import ParaNetError, require_count
 from paranet_jax.job import MAX_BEAM
-from paranet_jax.learned.candidates import Candidates, candidate_table
+from paranet_jax.learned.candidates import Candidates, Finalists, candidate_table
 from paranet_jax.learned.fitted import FEWEST_EXAMPLES, Fitted, check_forest
 from paranet_jax.learned.needs import record_needs
+from paranet_jax.learned.phrasing import Phrasing
 from paranet_jax.learned.regression import Regressor, held_out
 from paranet_jax.learned.scorer import VALIDATION_TREES
 from paranet_jax.pivoting.paranet import ParaNet
 from paranet_jax.pivoting.paraphrases import Paraphrase, Paraphrases
 from paranet_jax.text.bleu import ibleu
 from paranet_jax.text.spans import Keep
-from paranet_jax.translation.windows import each_text, in_windows
+from paranet_jax.translation.buckets import chunks, evenly_spaced
+from paranet_jax.translation.windows import each_text, in_windows, progress_bar
 
 LEAF = 10
+_FINALISTS = 4
+"""So many of a pool get the paper's features, which take most of the time."""
 
 
 class Reranker(Fitted):
     """Paraphrases in the manner of a set of references. Make one with `Reranker.fit` or `Reranker.load`."""
 
     _kind = "reranker"
+    _other_kinds = (Phrasing,)
 
     @classmethod
     def fit(
@@ -34,48 +39,47 @@ class Reranker(Fitted):
         references: Iterable[str | Iterable[str]],
         *,
         candidates: int = 8,
+        sentences: int | None = None,
         trees: int = 1000,
         seed: int = 0,
         progress: bool = True,
     ) -> "Reranker":
-        """Each source has one reference or several. `candidates` is the length of the list that is reordered."""
+        """Each source has one reference or several. `candidates` is the length of the mixture's K-best list.
+
+        With `sentences`, only so many evenly spaced sources are paraphrased. The n-grams of all are still counted.
+        """
         check_forest(trees, seed)
         require_count("candidates", candidates, MAX_BEAM)
-        texts = list(each_text(sources, "sources"))
-        wanted = [list(each_text(own, f"references[{index}]")) for index, own in enumerate(references)]
-        if len(texts) != len(wanted) or not all(wanted):
-            raise ParaNetError(
-                f"There are {len(texts)} sources but {sum(map(bool, wanted))} have references; give each one or more"
-            )
+        if sentences is not None:
+            require_count("sentences", sentences)
+        wanted = _by_source(sources, references)
+        drawer, texts = Candidates(net, candidates), evenly_spaced(list(wanted), sentences)
+        drawn = in_windows(texts, drawer.window, str, lambda window: enumerate(drawer.draw(window)), progress)
+        pools = [pool for pool in drawn if len(pool.found) > 1]
+        _require_examples(len(pools))
+        phrasing = Phrasing.fit(wanted, [pool.drafts for pool in pools])
+        lists = [Finalists.of(pool, phrasing, _FINALISTS, wanted[pool.found.source]) for pool in pools]
+        tables: list[np.ndarray] = []
+        with progress_bar(len(lists), "list", progress) as bar:
+            for window in chunks(lists, drawer.window):
+                tables += candidate_table(net, window)
+                bar.update(len(window))
 
-        pool = Candidates(net, candidates)
+        def value(source: str, text: str) -> float:
+            return ibleu(text, source, wanted[source])
 
-        def work(window: list[str]) -> Iterable[tuple[int, tuple[Paraphrases, np.ndarray]]]:
-            lists = pool.draw(window)
-            return enumerate(zip(lists, candidate_table(net, lists), strict=True))
-
-        drawn = zip(in_windows(texts, pool.window, str, work, progress), wanted, strict=True)
-        examples = [(found, table, own) for (found, table), own in drawn if len(found) > 1]
-        if len({found.source for found, _, _ in examples}) < FEWEST_EXAMPLES:
-            raise ParaNetError(
-                f"Only {len(examples)} sources have several paraphrases to order; fitting needs {FEWEST_EXAMPLES}, "
-                "and works best with hundreds"
-            )
-        values = [np.array([ibleu(one.text, found.source, own) for one in found]) for found, _, own in examples]
-        # Sources differ far more than the candidates of one source, and only the latter matters.
-        table, targets = np.concatenate([own for _, own, _ in examples]), np.concatenate([v - v.mean() for v in values])
-        groups = [found.source for found, _, _ in examples for _ in found]
-        predicted = _split(held_out(table, targets, groups, min(trees, VALIDATION_TREES), seed, LEAF), values)
-        validation = {
-            "first": float(np.mean([own[0] for own in values])),
-            "reranked": float(np.mean([own[guess.argmax()] for own, guess in zip(values, predicted, strict=True)])),
-        }
-        description = record_needs(net, cls._kind, False) | {"validation": validation, "candidates": int(candidates)}
-        return cls(net, Regressor.fit(table, targets, trees, seed, LEAF), description)
+        rated = [own for own, table in zip(lists, tables, strict=True) if len(table)]
+        _require_examples(len(rated))
+        values = [np.array([value(found.source, one.text) for one in found]) for found, _ in rated]
+        regressor, trust, reranked = _fit_errors(rated, list(filter(len, tables)), values, trees, seed)
+        firsts = {pool.found.source: pool.drafts.k_best[0] for pool in pools}
+        first = float(np.mean([value(found.source, firsts[found.source]) for found, _ in rated]))
+        own = {"validation": {"first": first, "reranked": reranked}, "candidates": int(candidates), "trust": trust}
+        return cls(net, record_needs(net, cls._kind, False) | own, regressor, phrasing)
 
     @property
     def candidates(self) -> int:
-        """The length of the lists that it was fitted to reorder."""
+        """The length of the mixture's K-best list."""
         return self._description["candidates"]
 
     def paraphrase(
@@ -101,18 +105,19 @@ class Reranker(Fitted):
     ) -> Iterator[Paraphrases]:
         """`paraphrase` for inputs of any size."""
         require_count("n", n, MAX_BEAM)
-        pool = Candidates(self.net, max(n, self.candidates), keep, avoid)
+        drawer, (phrasing,) = Candidates(self.net, max(n, self.candidates), keep, avoid), self._others
 
         def work(window: list[str]) -> Iterable[tuple[int, Paraphrases]]:
-            lists = pool.draw(window)
+            lists = [Finalists.of(pool, phrasing, max(n, _FINALISTS)) for pool in drawer.draw(window)]
             return enumerate(map(self._reordered, lists, candidate_table(self.net, lists), [n] * len(lists)))
 
-        return in_windows(texts, pool.window, str, work, progress)
+        return in_windows(texts, drawer.window, str, work, progress)
 
-    def _reordered(self, found: Paraphrases, table: np.ndarray, n: int) -> Paraphrases:
+    def _reordered(self, finalists: Finalists, table: np.ndarray, n: int) -> Paraphrases:
+        found, expected = finalists
         results = Paraphrases(found.source, found.warnings, found.pivots)
         if len(table):
-            order = np.argsort(-self._predict(table), kind="stable")[:n]
+            order = np.argsort(-expected - self._description["trust"] * self._predict(table), kind="stable")[:n]
             results += [Paraphrase(found[index].text, float(np.exp(table["token_mix"][index]))) for index in order]
         else:
             results += found[:n]
@@ -121,5 +126,42 @@ class Reranker(Fitted):
         return results
 
 
-def _split(values: Float[np.ndarray, "row"], like: Sequence[np.ndarray]) -> list[np.ndarray]:
-    return np.split(values, np.cumsum([len(own) for own in like[:-1]]))
+def _by_source(sources: Iterable[str], references: Iterable[str | Iterable[str]]) -> dict[str, list[str]]:
+    texts = list(each_text(sources, "sources"))
+    wanted = [list(each_text(own, f"references[{index}]")) for index, own in enumerate(references)]
+    if len(texts) != len(wanted) or not all(wanted):
+        raise ParaNetError(
+            f"There are {len(texts)} sources but {sum(map(bool, wanted))} have references; give each one or more"
+        )
+    merged: dict[str, list[str]] = {}
+    for text, own in zip(texts, wanted, strict=True):
+        merged.setdefault(text, []).extend(own)
+    return merged
+
+
+def _require_examples(count: int) -> None:
+    if count < FEWEST_EXAMPLES:
+        raise ParaNetError(
+            f"Only {count} sources have several paraphrases to order; fitting needs {FEWEST_EXAMPLES}, "
+            "and works best with hundreds"
+        )
+
+
+def _fit_errors(
+    lists: Sequence[Finalists], tables: Sequence[np.ndarray], values: Sequence[np.ndarray], trees: int, seed: int
+) -> tuple[Regressor, float, float]:
+    """A regression on what the expected iBLEU misses, how far it holds on unseen sources, and their iBLEU."""
+
+    def centred(parts: Iterable[np.ndarray]) -> Float[np.ndarray, "row"]:
+        """Sources differ far more than the candidates of one source, and only the latter matters."""
+        return np.concatenate([own - own.mean() for own in parts])
+
+    table, sizes = np.concatenate(tables), [len(own) for own in values]
+    errors = centred(true - own.expected for true, own in zip(values, lists, strict=True))
+    groups = np.repeat(np.arange(len(sizes)), sizes)
+    guesses = np.split(held_out(table, errors, groups, min(trees, VALIDATION_TREES), seed, LEAF), np.cumsum(sizes[:-1]))
+    trust = float(np.clip(np.linalg.lstsq(centred(guesses)[:, None], errors)[0][0], 0, 1))
+    chosen = [
+        true[(own.expected + trust * guess).argmax()] for true, own, guess in zip(values, lists, guesses, strict=True)
+    ]
+    return Regressor.fit(table, errors, trees, seed, LEAF), trust, float(np.mean(chosen))

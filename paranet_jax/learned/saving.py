@@ -2,9 +2,11 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from paranet_jax.caches import digest
 from paranet_jax.errors import ParaNetError, first_line
@@ -15,7 +17,10 @@ Folder = str | os.PathLike[str]
 
 _ARRAYS = "model.skops"
 _SHARED_KEYS = {"signature": str, "settings": dict, "models": dict, "features": list, "digest": str, "validation": dict}
-_KEYS: dict[str, dict[str, Any]] = {"scorer": {"threshold": float | None}, "reranker": {"candidates": int}}
+_KEYS: dict[str, dict[str, Any]] = {
+    "scorer": {"threshold": float | None},
+    "reranker": {"candidates": int, "trust": float},
+}
 
 
 def check_folder(folder: Folder, overwrite: bool) -> None:
@@ -27,13 +32,16 @@ def check_folder(folder: Folder, overwrite: bool) -> None:
         raise ParaNetError(f"{path} holds a fitted model; choose another folder, or replace it with --overwrite")
 
 
-def save(folder: Folder, overwrite: bool, kind: str, description: Mapping[str, Any], regressor: Regressor) -> None:
+def save(
+    folder: Folder, overwrite: bool, kind: str, description: Mapping[str, Any], regressor: Regressor, *others: Any
+) -> None:
+    """`others` are named tuples of arrays."""
     from skops.io import dumps
 
     check_folder(folder, overwrite)
     path = Path(folder).expanduser()
     path.mkdir(parents=True, exist_ok=True)
-    arrays = dumps(regressor.arrays(), compression=8)
+    arrays = dumps(regressor.arrays() | {k: own for part in others for k, own in part._asdict().items()}, compression=8)
     whole = {"version": VERSION, **description, "features": regressor.forest.names, "digest": digest(arrays)}
     files = {_ARRAYS: arrays, f"{kind}.json": json.dumps(whole, indent=2).encode() + b"\n"}
     # Both are written before either replaces an older model's.
@@ -63,7 +71,8 @@ def read_description(folder: Folder, kind: str) -> dict[str, Any]:
     return description
 
 
-def read_regressor(folder: Folder, description: Mapping[str, Any]) -> Regressor:
+def read_parts(folder: Folder, description: Mapping[str, Any], kinds: Sequence[Any]) -> list[Any]:
+    """The regressor, and one of each of the other `kinds`."""
     from skops.io import loads
 
     path = Path(folder).expanduser() / _ARRAYS
@@ -71,12 +80,14 @@ def read_regressor(folder: Folder, description: Mapping[str, Any]) -> Regressor:
     if digest(content) != description["digest"]:
         raise _damaged(path, "it is not the file that was saved")
     try:
-        regressor = Regressor.from_arrays(description["features"], loads(content, trusted=[]))
+        arrays = {key: np.asarray(own) for key, own in loads(content, trusted=[]).items()}
+        regressor = Regressor.from_arrays(description["features"], arrays)
+        others = [kind(*(arrays[key] for key in kind._fields)) for kind in kinds]
     except Exception as error:  # skops raises its own, zipfile's, JSON's and NumPy's errors.
         raise _damaged(path, first_line(error)) from error
-    if not all(part.is_sound() for part in regressor):
+    if not all(part.is_sound() for part in [regressor.forest, regressor.linear, *others]):
         raise _damaged(path, "its arrays do not fit together")
-    return regressor
+    return [regressor, *others]
 
 
 def _damaged(path: Path, cause: str) -> ParaNetError:

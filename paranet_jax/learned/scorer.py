@@ -65,7 +65,7 @@ class Scorer(Fitted):
             threshold = best_threshold(predictions, answers)
             validation["f1"] = f1(predictions >= threshold, answers)
         description = record_needs(net, cls._kind, union=True) | {"validation": validation, "threshold": threshold}
-        return cls(net, Regressor.fit(table, targets, trees, seed, LEAF), description)
+        return cls(net, description, Regressor.fit(table, targets, trees, seed, LEAF))
 
     @property
     def threshold(self) -> float | None:

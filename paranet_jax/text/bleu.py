@@ -9,9 +9,15 @@ from paranet_jax.text.wording import plain_words
 REWORDED = 0.8
 """A text counts as reworded if its `overlap` with the source is below this."""
 
-_ALPHA = 0.8
+ALPHA = 0.8
+"""The weight of the references in iBLEU."""
+
 _STANDARD = BLEU(smooth_method="add-k", effective_order=True)
 _ON_WORDS = BLEU(smooth_method="add-k", effective_order=True, tokenize="none")
+
+
+def bleu_tokens(text: str) -> list[str]:
+    return _STANDARD.tokenizer(text).split()
 
 
 def bleu(text: str, references: Sequence[str]) -> float:
@@ -20,7 +26,7 @@ def bleu(text: str, references: Sequence[str]) -> float:
 
 def ibleu(text: str, source: str, references: Sequence[str]) -> float:
     """Rewards likeness to the references, and penalises likeness to the source (Sun and Zhou 2012)."""
-    return _ALPHA * bleu(text, references) - (1 - _ALPHA) * bleu(text, [source])
+    return ALPHA * bleu(text, references) - (1 - ALPHA) * bleu(text, [source])
 
 
 def overlap(text: str, source: str) -> float:

@@ -56,3 +56,8 @@ def pad(rows: Sequence[Tokens], length: int) -> tuple[Int[np.ndarray, "row lengt
 
 def chunks(items: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:
     return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def evenly_spaced(items: Sequence[Item], count: int | None) -> list[Item]:
+    count = min(count or len(items), len(items))
+    return [items[i * len(items) // count] for i in range(count)]

@@ -8,7 +8,7 @@ import paranet_jax
 from paranet_jax.cli.evaluate.generation import add_example_arguments, by_file, read_files
 from paranet_jax.cli.options import add_running_arguments, model_overrides
 
-_COLUMNS = {"copy": "Copy", "first": "First hypothesis", "reranked": "Reranked", "gain": "Gain", "oracle": "Oracle"}
+_COLUMNS = {"copy": "Copy", "first": "First hypothesis", "recased": "Recased", "reranked": "Reranked", "gain": "Gain"}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
