@@ -12,7 +12,7 @@ from paranet_jax.pivoting.pairs.measures import signature
 from paranet_jax.pivoting.paranet import ParaNet, routes_of
 from paranet_jax.pivoting.routes import Routes
 
-_SHAPING = ("language", "languages", "pivots", "pivot_mass", "beam", "length_penalty", "fluency_prompt")
+_SHAPING = ("language", "languages", "pivots", "pivot_mass", "beam", "length_penalty", "candidates", "fluency_prompt")
 
 
 def record_needs(net: ParaNet, kind: str, union: bool) -> dict[str, Any]:
@@ -21,7 +21,9 @@ def record_needs(net: ParaNet, kind: str, union: bool) -> dict[str, Any]:
     for direction in (own for route in per_language.values() for own in route.values()):
         if (folder := Path(direction["model"]).expanduser()).is_dir():
             direction["model"] = str(folder.absolute())
-    settings = {key: getattr(routes.config, key) for key in _SHAPING} | {"per_language": per_language}
+    settings = {key: own for key, own in asdict(routes.config).items() if key in _SHAPING} | {
+        "per_language": per_language
+    }
     return {"signature": signature(routes, kind, union), "settings": settings, "models": _models(routes)}
 
 

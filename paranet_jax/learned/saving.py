@@ -85,7 +85,7 @@ def read_parts(folder: Folder, description: Mapping[str, Any], kinds: Sequence[A
         others = [kind(*(arrays[key] for key in kind._fields)) for kind in kinds]
     except Exception as error:  # skops raises its own, zipfile's, JSON's and NumPy's errors.
         raise _damaged(path, first_line(error)) from error
-    if not all(part.is_sound() for part in [regressor.forest, regressor.linear, *others]):
+    if not all(part.is_sound() for part in regressor) or not all(part.is_sound() for part in others):
         raise _damaged(path, "its arrays do not fit together")
     return [regressor, *others]
 

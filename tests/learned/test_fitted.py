@@ -139,16 +139,20 @@ def test_the_commands_fit_and_use_a_scorer(scorer, config_file, cache, tmp_path,
     assert json.loads(capsys.readouterr().out) == {"a": A[0], "b": B[0], **expected}
 
 
-def test_a_reranker_learns_to_prefer_its_references(net, config_file, cache, tmp_path, capsys):
+def test_a_reranker_learns_to_prefer_its_references(settings, config_file, cache, tmp_path, capsys):
+    # One pivot and small batches have few shapes to compile.
+    net = ParaNet.load(settings, cache=cache, languages="fr", pivots=1, batch_tokens=1024)
+
     def run(command):
-        assert main([*command.split(), "--cache", cache, *RUNNING.split()]) == 0
+        assert main([*command.split(), "--cache", cache, "--dtype", "float32", "--batch-tokens", "1024"]) == 0
         return capsys.readouterr().out
 
     lists = [own for own in net.paraphrase(dict.fromkeys(A), 4, raw=True) if len(own) == 4 and not own.warnings]
     rows = [f"{own.source}\t{max((one.text for one in own), key=len)}\n" for own in lists]
     (tmp_path / "train.tsv").write_text("".join(rows[20:]))
     (tmp_path / "test.tsv").write_text("".join(rows[:20]))
-    run(f"fit --reranker -i {tmp_path}/train.tsv -o {tmp_path}/r --candidates 4 --trees 30 --model {config_file}")
+    options = f"--candidates 4 --sentences 50 --trees 30 --model {config_file} --languages fr --pivots 1"
+    run(f"fit --reranker -i {tmp_path}/train.tsv -o {tmp_path}/r {options}")
     (figures,) = json.loads(run(f"evaluate reranker {tmp_path}/r {tmp_path}/test.tsv --format json"))[
         "summary"
     ].values()
