@@ -17,6 +17,8 @@ from paranet_jax.pivoting.paraphrases import Paraphrase, Paraphrases
 from paranet_jax.pivoting.rewrites import draw_rewrites
 from paranet_jax.pivoting.routes import MAX_SOURCE_TOKENS
 from paranet_jax.text.bleu import bleu
+from paranet_jax.text.edits import partly_undone
+from paranet_jax.text.grammar import is_sound
 from paranet_jax.text.passage import Reader
 from paranet_jax.text.sentence import Sentence
 from paranet_jax.text.spans import Keep
@@ -52,7 +54,10 @@ class Finalists(NamedTuple):
     @classmethod
     def of(cls, pool: Pool, phrasing: Phrasing, count: int, counted: Sequence[str] = ()) -> "Finalists":
         expected = phrasing.expected_ibleu(pool.drafts, [one.text for one in pool.found], counted)
-        order = np.argsort(-expected, kind="stable")[:count]
+        distinct: dict[str, int] = {}
+        for index in np.argsort(-expected, kind="stable"):
+            distinct.setdefault(wording(pool.found[index].text), index)
+        order = list(distinct.values())[:count]
         found = Paraphrases(pool.found.source, pool.found.warnings, pool.found.pivots)
         found += [pool.found[index] for index in order]
         return cls(found, expected[order])
@@ -61,8 +66,8 @@ class Finalists(NamedTuple):
 class Candidates:
     """The mixture's K-best list and, as its members differ little, the beams of searches steered off the source.
 
-    Those that copy the source or break a guarantee are dropped. The ordinary paraphraser serves where none is left,
-    and for texts that are more than one plain sentence.
+    Those that break a guarantee are mended, and copies are dropped. The ordinary paraphraser serves where none is
+    left, and for texts that are more than one plain sentence.
     """
 
     def __init__(
@@ -105,11 +110,33 @@ class Candidates:
         return pools
 
     def _sound(self, drafts: Drafts) -> list[str]:
-        source, reader, texts = drafts.source, self._reader, {wording(drafts.source): "", "": ""}
-        for text in chain(drafts.k_best, drafts.steered):
-            if reader.may_become(source, text) and not reader.avoided(text) and fits(self._routes, text):
-                texts.setdefault(wording(text), text)
-        return list(filter(None, texts.values()))
+        source, reader = drafts.source, self._reader
+        texts = dict.fromkeys(mended(reader, source, text) for text in dict.fromkeys([*drafts.k_best, *drafts.steered]))
+        worthless = {wording(source), ""}
+        return [
+            own
+            for own in texts
+            if wording(own) not in worthless and not reader.avoided(own) and fits(self._routes, own)
+        ]
+
+
+def mended(reader: Reader, source: str, text: str) -> str:
+    """`text`, with the source's words back where it breaks a guarantee. At worst, that is the source."""
+    wanted = reader.protected(source)
+
+    def faults(own: str) -> int:
+        found = reader.protected(own)
+        return (found != wanted) + len(set(found) ^ set(wanted)) + (not is_sound(source, own))
+
+    count = faults(text)
+    while count:
+        fewest, _, text = min(
+            ((faults(own), -bleu(own, [text]), own) for own in partly_undone(source, text)), default=(count, 0, text)
+        )
+        if fewest >= count:
+            return source
+        count = fewest
+    return text
 
 
 def candidate_table(net: ParaNet, lists: Sequence[Finalists]) -> list[np.ndarray]:

@@ -20,8 +20,8 @@ _ORDERS = 4
 _KINDS = 2 * _ORDERS
 """Each order has one regression for the source's n-grams, and one for new ones."""
 _FEATURES = 14
-_RAREST = 2
-"""What only one sentence has tells of its topic, and not of the references' habits."""
+_RAREST = 4
+"""What fewer sentences have tells of their topic, and not of the references' habits."""
 _REPEAT = 0.6
 """What an n-gram's second use counts for."""
 _QUANTILES = np.linspace(0.05, 0.95, 10)

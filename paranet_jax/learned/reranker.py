@@ -17,6 +17,7 @@ from paranet_jax.pivoting.paranet import ParaNet
 from paranet_jax.pivoting.paraphrases import Paraphrase, Paraphrases
 from paranet_jax.text.bleu import ibleu
 from paranet_jax.text.spans import Keep
+from paranet_jax.text.wording import wording
 from paranet_jax.translation.buckets import chunks, evenly_spaced
 from paranet_jax.translation.windows import each_text, in_windows, progress_bar
 
@@ -55,7 +56,7 @@ class Reranker(Fitted):
         wanted = _by_source(sources, references)
         drawer, texts = Candidates(net, candidates), evenly_spaced(list(wanted), sentences)
         drawn = in_windows(texts, drawer.window, str, lambda window: enumerate(drawer.draw(window)), progress)
-        pools = [pool for pool in drawn if len(pool.found) > 1]
+        pools = [pool for pool in drawn if len({wording(one.text) for one in pool.found}) > 1]
         _require_examples(len(pools))
         phrasing = Phrasing.fit(wanted, [pool.drafts for pool in pools])
         lists = [Finalists.of(pool, phrasing, _FINALISTS, wanted[pool.found.source]) for pool in pools]

@@ -64,6 +64,14 @@ def edits_between(sentence: Sentence, rewrite: str) -> list[Edit]:
     return edits
 
 
+def partly_undone(source: str, rewrite: str) -> Iterator[str]:
+    """The rewrite with each of its differences, and each whole move, taken back in turn."""
+    old, new = source.split(), rewrite.split()
+    differences = _differences(old, new)
+    for group in (*([one] for one in differences), *_grouped(differences, old, new)):
+        yield " ".join([*new[: group[0].begin], *old[group[0].first : group[-1].last], *new[group[-1].end :]])
+
+
 def _differences(old: list[str], new: list[str]) -> list[_Difference]:
     opcodes = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
     return [_Difference(*places) for kind, *places in opcodes if kind != "equal"]

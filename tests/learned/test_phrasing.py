@@ -36,7 +36,7 @@ def test_it_expects_the_ibleu_that_the_references_habit_gives(habit):
 
 
 def test_a_fitted_source_is_rated_as_if_its_references_had_not_been_counted():
-    references = {sentence(i): [sentence(i, "large" if i % 3 else "huge")] for i in range(12)}
+    references = {sentence(i): [sentence(i, "large" if i % 3 else "huge")] for i in range(40)}
     own, drawn = drafts(0), [drafts(i) for i in range(1, 12)]
     with_it = Phrasing.fit(references, drawn)
     counted = references.pop(own.source)
