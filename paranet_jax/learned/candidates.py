@@ -129,7 +129,7 @@ def mended(reader: Reader, source: str, text: str) -> str:
         return (found != wanted) + len(set(found) ^ set(wanted)) + (not is_sound(source, own))
 
     count = faults(text)
-    while count:
+    while not reader.may_become(source, text):
         fewest, _, text = min(
             ((faults(own), -bleu(own, [text]), own) for own in partly_undone(source, text)), default=(count, 0, text)
         )
