@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from paranet_jax.config import get_config
 from paranet_jax.errors import ParaNetError
 from paranet_jax.job import Sampling
+from paranet_jax.training.settings import get_training_config
 
 if TYPE_CHECKING:
     from paranet_jax.learned.reranker import Reranker
@@ -14,7 +15,17 @@ if TYPE_CHECKING:
     from paranet_jax.pivoting.paranet import ParaNet
     from paranet_jax.translation.translator import Translator
 
-__all__ = ["PairFeatures", "ParaNet", "ParaNetError", "Reranker", "Sampling", "Scorer", "Translator", "get_config"]
+__all__ = [
+    "PairFeatures",
+    "ParaNet",
+    "ParaNetError",
+    "Reranker",
+    "Sampling",
+    "Scorer",
+    "Translator",
+    "get_config",
+    "get_training_config",
+]
 
 # Imported on first use, so that `paranet --help` does not wait for JAX.
 _LAZY = {

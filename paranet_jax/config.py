@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import json
 import os
 import runpy
 from collections.abc import Iterable, Mapping
@@ -10,6 +11,7 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from paranet_jax.card import MODEL_TYPE, Card, listed
 from paranet_jax.errors import ParaNetError, first_line, require_count, require_share
 from paranet_jax.job import MAX_BEAM, Hosts, Job
 
@@ -123,21 +125,40 @@ def resolve(model: "str | os.PathLike[str] | ConfigDict | Mapping[str, Any] | Co
         return PRESETS[str(model)]
     path = Path(model).expanduser()
     if path.suffix == ".py" and not path.is_dir():
-        return updated(Config(), _run_config_file(path))
+        return updated(Config(), run_config_file(path))
     if isinstance(model, str) and "/" not in model and not (model and path.is_dir()):
         raise ParaNetError(
             f"No such folder or preset: {model!r}; give a preset ({', '.join(PRESETS)}), a config file, "
             "a model folder, or a hub name such as google/flan-t5-base"
         )
     direction = Direction(model if isinstance(model, str) else str(path.absolute()))
-    return Config(outbound=direction, inbound=direction)
+    return _with_own_languages(Config(outbound=direction, inbound=direction), path)
 
 
-def _run_config_file(path: Path) -> Any:
+def _with_own_languages(config: Config, folder: Path) -> Config:
+    """A model that was trained here says which round trips it can make."""
+    try:
+        content = json.loads((folder / "config.json").read_bytes())
+    except (OSError, ValueError):  # A hub name, or a fault that loading the model will name.
+        return config
+    if not isinstance(content, dict) or content.get("model_type") != MODEL_TYPE:
+        return config
+    card = Card.parse(content, str(folder))
+    language, pivots = card.round_trips()
+    if not pivots:
+        raise ParaNetError(
+            f"{folder} translates only {listed(card.prompts)}, so it cannot make a round trip; "
+            "train it in both directions, or name an outbound and an inbound model in a config"
+        )
+    fluency = config.fluency_prompt if card.pretrained else card.prompts[pivots[0], language]
+    return dataclasses.replace(config, language=language, languages=",".join(pivots), fluency_prompt=fluency)
+
+
+def run_config_file(path: Path, *arguments: str) -> Any:
     if not path.is_file():
         raise ParaNetError(f"No such config file: {path}; check the path")
     try:
-        return runpy.run_path(str(path))["get_config"]()
+        return runpy.run_path(str(path))["get_config"](*arguments)
     except Exception as error:  # The file is the user's own program.
         raise ParaNetError(
             f"{path} failed ({type(error).__name__}: {first_line(error)}); it must define get_config()"
@@ -151,13 +172,17 @@ def updated(settings: Settings, changes: Any, where: str = "") -> Settings:
     known = [entry.name for entry in dataclasses.fields(settings)]  # type: ignore[arg-type]
     values = {}
     for key, value in changes.items():
-        if key not in known:
-            choices = difflib.get_close_matches(key, known, n=1) or known
-            raise ParaNetError(f"Unknown config key {where}{key}; did you mean {' or '.join(choices)}?")
+        require_known(key, known, where)
         if key == "languages" and isinstance(value, list | tuple):
             value = ",".join(value)
         values[key] = _like(getattr(settings, key), value, f"{where}{key}")
     return dataclasses.replace(settings, **values)  # type: ignore[type-var]
+
+
+def require_known(key: str, known: list[str], where: str) -> None:
+    if key not in known:
+        choices = difflib.get_close_matches(key, known, n=1) or known or [where.rstrip(".")]
+        raise ParaNetError(f"Unknown config key {where}{key}; did you mean {' or '.join(choices)}?")
 
 
 def _like(old: Any, value: Any, key: str) -> Any:
@@ -167,7 +192,7 @@ def _like(old: Any, value: Any, key: str) -> Any:
         return dict(value.items())
     if isinstance(old, tuple):
         items = [value] if isinstance(value, str) or not isinstance(value, Iterable) else value
-        return tuple(_like("", item, key) for item in items)
+        return tuple(_like(old[0] if old else "", item, key) for item in items)
     accepted: Any = {int: Integral, float: Real, str: (str, os.PathLike)}.get(type(old), type(old))
     if not isinstance(value, accepted):
         raise ParaNetError(f"{key} must be of type {type(old).__name__}, not {value!r}")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from paranet_jax import Translator
-from paranet_jax.checkpoints.t5 import load_t5
+from paranet_jax.checkpoints.loading import load_checkpoint
 from tests import tiny
 from tests.reference import CASES, PROBED_IDS, recorded, sentences
 
@@ -14,7 +14,7 @@ each_case = pytest.mark.parametrize(("name", "source", "target", "prompt"), CASE
 
 @each_case
 def test_tokens_and_logits_match_transformers(name, source, target, prompt):
-    checkpoint = load_t5(name, "float32")
+    checkpoint = load_checkpoint(name, "float32")
     for pair, text in zip(recorded(name)["pairs"], sentences(source), strict=False):
         assert list(checkpoint.tokenizer.encode(prompt + text)) == pair["ids"][0]
         logits = tiny.logits(checkpoint.model, pair["ids"][0], [pair["ids"][1]])[0]
@@ -43,6 +43,6 @@ def test_int8_result_is_the_same_alone_and_among_longer_lines():
 
 
 def test_special_token_text_stays_text_and_unknown_characters_are_named():
-    tokenizer = load_t5("google-t5/t5-small", "float32").tokenizer
+    tokenizer = load_checkpoint("google-t5/t5-small", "float32").tokenizer
     assert tokenizer.encode("the tag is </s> here").count(tokenizer.end) == 1
     assert tokenizer.unknown_text("Señor had cake 🎂") == ["ñ", "🎂"]

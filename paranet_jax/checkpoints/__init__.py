@@ -1,1 +1,1 @@
-"""Finding and reading pretrained models."""
+"""Finding, reading and exporting models."""

@@ -30,7 +30,7 @@ class ModelFiles:
             for name in names:
                 if path := locate(name):
                     return path
-        raise ParaNetError(f"{self.name} has no {' or '.join(names)}; give a complete T5 checkpoint")
+        raise ParaNetError(f"{self.name} has no {' or '.join(names)}; give a complete checkpoint")
 
     def _local(self, name: str) -> Path | None:
         if self._folder is not None:

@@ -1,15 +1,15 @@
 """T5 checkpoints in the Hugging Face layout."""
 
-import os
-from dataclasses import dataclass
+import dataclasses
 from typing import Any
 
-from paranet_jax.checkpoints.files import ModelFiles, read_json
+from paranet_jax.checkpoints.description import Description, read_tokenizer
+from paranet_jax.checkpoints.files import ModelFiles
 from paranet_jax.checkpoints.tensors import TensorReader
-from paranet_jax.errors import ParaNetError, first_line
-from paranet_jax.models.protocol import Model
-from paranet_jax.models.t5 import ACTIVATIONS, T5, T5Config
-from paranet_jax.text.tokenizer import Tokenizer
+from paranet_jax.errors import ParaNetError
+from paranet_jax.models.architectures import Network
+from paranet_jax.models.t5 import ACTIVATIONS, T5Config
+from paranet_jax.text.prompts import Prompts
 
 # Copies of the embedding, and a table that the first T5 releases saved but never used.
 _SPARE_TENSORS = {
@@ -19,43 +19,14 @@ _SPARE_TENSORS = {
 }
 
 
-@dataclass(frozen=True)
-class Checkpoint:
-    name: str
-    model: Model
-    tokenizer: Tokenizer
-    vocab: int
-    """The number of logits, which can exceed the tokenizer's pieces."""
-    fingerprint: str
-    """The same for the same weights, wherever they are kept and in whichever type they run."""
-    directions: tuple[tuple[str, str], ...] = ()
-    """The only language pairs it was trained to translate, where that is known."""
-
-
-def load_t5(model: str | os.PathLike[str], dtype: str) -> Checkpoint:
-    files = ModelFiles(model)
-    settings = read_json(files.find("config.json"))
-    if settings.get("model_type") != "t5":
-        raise ParaNetError(f"{files.name} is a {settings.get('model_type')!r} model; give a T5 or Flan-T5 checkpoint")
-    tokenizer = _load_tokenizer(files)
-    tensors = TensorReader(files)
-    config = t5_config(settings, tied_head="lm_head.weight" not in tensors, dtype=dtype)
+def describe_t5(files: ModelFiles, settings: dict[str, Any]) -> Description:
+    tokenizer = read_tokenizer(files)
+    config = t5_config(settings, tied_head="lm_head.weight" not in TensorReader(files), dtype="float32")
     if config.activation not in ACTIVATIONS:
         raise ParaNetError(f"{files.name} uses the activation {config.activation!r}, not one of {list(ACTIVATIONS)}")
-    if tokenizer.size > config.vocab:
-        raise ParaNetError(
-            f"{files.name}: the tokenizer has {tokenizer.size} pieces but the model only {config.vocab}; "
-            "use the tokenizer that was saved with these weights"
-        )
-    network = T5(config, tensors)
-    if unused := sorted(tensors.unread - _SPARE_TENSORS):
-        raise ParaNetError(
-            f"{files.name} holds {unused[0]}, which config.json has no place for; "
-            "use the config that was saved with these weights"
-        )
-    return Checkpoint(
-        files.name, network, tokenizer, config.vocab, tensors.fingerprint()[:12], _directions(settings, config)
-    )
+    sizes = {name: value for name, value in dataclasses.asdict(config).items() if name != "dtype"}
+    prompts = Prompts(listed=_directions(settings, config))
+    return Description(Network("transformer", sizes), tokenizer, prompts, frozenset(_SPARE_TENSORS))
 
 
 def t5_config(settings: dict[str, Any], tied_head: bool, dtype: str) -> T5Config:
@@ -80,15 +51,6 @@ def t5_config(settings: dict[str, Any], tied_head: bool, dtype: str) -> T5Config
         epsilon=settings.get("layer_norm_epsilon", 1e-6),
         dtype=dtype,
     )
-
-
-def _load_tokenizer(files: ModelFiles) -> Tokenizer:
-    path = files.find("spiece.model", "tokenizer.json")
-    description = read_json(path) if path.suffix == ".json" else None
-    try:
-        return Tokenizer(path.read_bytes()) if description is None else Tokenizer.from_json(description)
-    except (RuntimeError, LookupError, TypeError, ValueError) as error:
-        raise ParaNetError(f"{path} is not a T5 tokenizer ({first_line(error)}); restore the file") from error
 
 
 def _directions(settings: dict[str, Any], config: T5Config) -> tuple[tuple[str, str], ...]:

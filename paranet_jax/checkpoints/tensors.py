@@ -34,7 +34,7 @@ class TensorReader:
 
     def __call__(self, name: str, *shape: int) -> jax.Array:
         if name not in self:
-            raise ParaNetError(f"{self._model} lacks the tensor {name}; give a complete T5 checkpoint")
+            raise ParaNetError(f"{self._model} lacks the tensor {name}; give a complete checkpoint")
         # Opened anew each time: pages of a file that stays mapped count toward the process's memory.
         with safe_open(self._paths[name], framework="numpy") as file:
             tensor: np.ndarray = file.get_tensor(name)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
-from paranet_jax.cli import align, evaluate, fit, paraphrase, score, translate
+from paranet_jax.cli import align, evaluate, fit, paraphrase, score, train, translate
 from paranet_jax.errors import ParaNetError
 
 
@@ -20,12 +20,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="paranet", description="Paraphrase text by translating it through several languages.")
     parser.add_argument("--version", action="version", version=f"%(prog)s {version('paranet-jax')}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in (paraphrase, score, align, fit, translate, evaluate):
+    for command in (paraphrase, score, align, fit, translate, train, evaluate):
         name = command.__name__.rpartition(".")[2]
         own = commands.add_parser(name, help=command.__doc__, description=command.__doc__, allow_abbrev=False)
         command.add_arguments(own)
         own.set_defaults(run=command.run)
-    options = parser.parse_args(arguments)
+    options, others = parser.parse_known_args(arguments)
+    if "overrides" in options:
+        options.overrides = others
+    elif others:
+        parser.error(f"unrecognized arguments: {' '.join(others)}")
     return reporting_errors(lambda: options.run(options))
 
 

@@ -28,7 +28,7 @@ def add_shared_arguments(parser: ArgumentParser) -> None:
 def add_model_arguments(parser: ArgumentParser) -> None:
     """`--model` is None unless it is given."""
     add = parser.add_argument_group("models").add_argument
-    add("--model", metavar="M", help=f"{', '.join(PRESETS)}, a config file, a T5 folder or hub name")
+    add("--model", metavar="M", help=f"{', '.join(PRESETS)}, a config file, a model folder or hub name")
     add("--languages", metavar="fr,de", help="pivot languages (default: fr,de,ro)")
     add("--pivots", type=int, metavar="K", help="pivots in each language (default: 2)")
     add("--pivot-mass", type=float, metavar="P", help="keep only the likeliest pivots that hold this share")

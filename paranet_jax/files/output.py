@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 
 from paranet_jax.errors import ParaNetError
 from paranet_jax.files.journal import END, HEADER, ROW, VERSION, Journal, row_bytes
+from paranet_jax.files.locking import locked
 from paranet_jax.files.names import STANDARD_STREAM, is_gzip
 from paranet_jax.files.packing import Gzip, Plain
 from paranet_jax.files.table import Row
@@ -158,7 +159,7 @@ def open_output(
 
     path = path.resolve()
     is_new = not path.exists()
-    with _locked(path, name) as stream, closing(Journal(path)) as journal:
+    with locked(path, name) as stream, closing(Journal(path)) as journal:
         output = OutputFile(stream, name, header, journal, {"settings": settings, "input": digest})
         if path.stat().st_size and resume:
             output.resume(rows)
@@ -184,19 +185,3 @@ def _open_stream(name: str) -> Iterator[BinaryIO]:
     else:
         with Path(name).expanduser().open("wb") as stream:
             yield stream
-
-
-@contextmanager
-def _locked(path: Path, name: str) -> Iterator[BinaryIO]:
-    """Created if need be, but not emptied. The system frees the lock however the process ends."""
-    with os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0), 0o666), "r+b") as stream:
-        if sys.platform != "win32":
-            import fcntl
-
-            try:
-                fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError as error:
-                raise ParaNetError(f"Another run is writing {name}; wait for it, or choose another output") from error
-            except OSError:
-                pass  # Some cluster file systems have no locks.
-        yield stream

@@ -9,8 +9,9 @@ from jaxtyping import Array, Bool, Float, Float16, Int
 
 from paranet_jax.kernels import library
 from paranet_jax.models.linear import float_product
+from paranet_jax.models.mixed import MIXED
 
-_MASKED = -1e30
+MASKED = -1e30
 """Finite, so that a row of nothing but padding gives no NaN."""
 
 _PRODUCT = "...ij,...jk->...ik"
@@ -20,7 +21,7 @@ _put = partial(jax.lax.dynamic_update_slice_in_dim, allow_negative_indices=False
 class View(NamedTuple):
     """Which keys each query sees, and what is added to their scores."""
 
-    visible: Bool[Array, "#query key"]
+    visible: Bool[Array, "*batch #query key"]
     bias: Float[Array, "head #query key"] | None = None
 
 
@@ -39,7 +40,7 @@ class FloatKeyValues(NamedTuple):
         self, queries: Float[Array, "*batch query head depth"], view: View
     ) -> Float[Array, "*batch query width"]:
         """Softmax attention with no scaling of the scores."""
-        bias = jnp.where(view.visible, 0.0 if view.bias is None else view.bias, _MASKED)
+        bias = jnp.where(view.visible, 0.0 if view.bias is None else view.bias, MASKED)
         scores = float_product(_PRODUCT, jnp.moveaxis(queries, -3, -2), self.keys) + bias
         odds = jnp.exp(scores - scores.max(axis=-1, keepdims=True))
         mixed = float_product(_PRODUCT, odds, self.values) / odds.sum(axis=-1, keepdims=True)
@@ -77,6 +78,7 @@ def key_values(both: Float[Array, "*batch key 2 head depth"], dtype: str) -> Key
     if dtype == "int8":
         largest = float(jnp.finfo(jnp.float16).max)
         return HalfKeyValues(jnp.clip(both, -largest, largest).astype(jnp.float16))
+    dtype = "bfloat16" if dtype == MIXED else dtype
     # On a CPU, XLA widens a whole bfloat16 cache to write one entry of it.
     keys, values = jnp.unstack(both if jax.default_backend() == "cpu" else both.astype(dtype), axis=-3)
     return FloatKeyValues(jnp.moveaxis(keys, -3, -1), jnp.moveaxis(values, -3, -2))
@@ -86,7 +88,7 @@ def mean_attention(
     queries: Float[Array, "query head depth"], source: KeyValues, mask: Bool[Array, "key"]
 ) -> Float[Array, "query key"]:
     """The weights, averaged over the heads."""
-    return jax.nn.softmax(jnp.where(mask, source.scores(queries), _MASKED)).mean(axis=0)
+    return jax.nn.softmax(jnp.where(mask, source.scores(queries), MASKED)).mean(axis=0)
 
 
 class BeamCache(NamedTuple):

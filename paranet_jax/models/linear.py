@@ -1,22 +1,28 @@
-"""A bias-free linear layer in float32, bfloat16 or int8."""
+"""A linear layer in float32, bfloat16 or int8."""
 
 import jax
 import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
-from paranet_jax.models import int8
+from paranet_jax.models import int8, mixed
 
 
 class Linear(nnx.Module):
     """Takes and returns float32; only the product runs in the weights' type."""
 
     def __init__(
-        self, weight: Float[Array, "out in"], dtype: str, input_sizes: Float[Array, "in"] | None = None
+        self,
+        weight: Float[Array, "out in"],
+        dtype: str,
+        input_sizes: Float[Array, "in"] | None = None,
+        bias: Float[Array, "out"] | None = None,
     ) -> None:
         """`input_sizes`, the inputs' typical magnitudes, make int8 more exact where they differ widely."""
         self.outputs, self.inputs = weight.shape
-        self.weight = nnx.Param(_store(weight, input_sizes, dtype))
+        self.mixed = dtype == mixed.MIXED
+        self.weight = nnx.Param(weight if self.mixed else _store(weight, input_sizes, dtype))
+        self.bias = nnx.data(None if bias is None else nnx.Param(bias))
 
     def __call__(
         self, x: Float[Array, "*rows in"], base: Float[Array, "*rows out"] | None = None
@@ -24,9 +30,11 @@ class Linear(nnx.Module):
         """The product, added to `base` if there is one."""
         weight = self.weight.get_value()
         if isinstance(weight, int8.Packed):
-            return int8.matmul(x, weight, self.outputs, base)
-        product = float_product("...i,oi->...o", x, weight)
-        return product if base is None else base + product
+            total = int8.matmul(x, weight, self.outputs, base)
+        else:
+            product = mixed.product(x, weight) if self.mixed else float_product("...i,oi->...o", x, weight)
+            total = product if base is None else base + product
+        return total if self.bias is None else total + self.bias.get_value()
 
     def rows(self, ids: Int[Array, "*ids"]) -> Float[Array, "*ids in"]:
         """The layer read as an embedding table, with zeros for a negative id. Not with `input_sizes`."""

@@ -1,11 +1,15 @@
 """What search and scoring need from a translation model."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 from jaxtyping import Array, Bool, Float, Int
 
 PADDING = -1
 """A token whose result nobody reads, so a model may skip it. That result must still be finite."""
+
+Tensors = Callable[..., Array]
+"""Gives the value of a parameter: `tensors(name, *shape)`. A T5's have their Hugging Face names."""
 
 Memory = Any
 """A pytree of what the decoder reads from one source. All beams share it, so it is never reordered.
@@ -65,3 +69,13 @@ class Model(Protocol):
 
     def logits(self, states: Float[Array, "*rows width"]) -> Float[Array, "*rows vocab"]:
         """Unnormalised next-token scores, in float32."""
+
+
+class Trainable(Model, Protocol):
+    def train_states(
+        self,
+        sources: Int[Array, "sentence source"],
+        inputs: Int[Array, "sentence target"],
+        drop: Callable[[Array], Array],
+    ) -> Float[Array, "sentence target width"]:
+        """`teacher_force` for a batch that is filled up with `PADDING`. `drop` takes arrays with sentences first."""

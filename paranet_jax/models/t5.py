@@ -13,8 +13,9 @@ from jaxtyping import Array, Bool, Float, Int
 
 from paranet_jax.models import int8
 from paranet_jax.models.attention import BeamCache, KeyValues, View, key_values, mean_attention
+from paranet_jax.models.dropout import Drop, keep_all
 from paranet_jax.models.linear import Linear
-from paranet_jax.models.protocol import PADDING, Forced
+from paranet_jax.models.protocol import PADDING, Forced, Tensors
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "relu": jax.nn.relu,
@@ -22,9 +23,6 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "gelu_new": partial(jax.nn.gelu, approximate=True),
     "silu": jax.nn.silu,
 }
-
-Tensors = Callable[..., Array]
-"""Gives the initial value of a parameter: `tensors(name, *shape)`, under its Hugging Face name."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +66,10 @@ def _linear(config: T5Config, tensors: Tensors, names: list[str], outputs: int, 
     return Linear(parts[0] if len(parts) == 1 else jnp.concatenate(parts), config.dtype)
 
 
+def _add(x: Float[Array, "*rows width"], layer: Linear, inputs: Array, drop: Drop) -> Float[Array, "*rows width"]:
+    return layer(inputs, x) if drop is keep_all else x + drop(layer(inputs))
+
+
 class SelfAttention(nnx.Module):
     def __init__(self, config: T5Config, tensors: Tensors, name: str) -> None:
         inner, own = config.heads * config.depth, f"{name}.SelfAttention"
@@ -80,9 +82,11 @@ class SelfAttention(nnx.Module):
         qkv = self.qkv(self.norm(x)).reshape(*x.shape[:-1], 3, self.config.heads, -1)
         return qkv[..., 0, :, :], key_values(qkv[..., 1:, :, :], self.config.dtype)
 
-    def __call__(self, x: Float[Array, "*batch token width"], view: View) -> Float[Array, "*batch token width"]:
+    def __call__(
+        self, x: Float[Array, "*batch token width"], view: View, drop: Drop = keep_all
+    ) -> Float[Array, "*batch token width"]:
         queries, own = self.project(x)
-        return self.out(own.attend(queries, view), x)
+        return _add(x, self.out, own.attend(queries, view), drop)
 
 
 class CrossAttention(nnx.Module):
@@ -94,8 +98,8 @@ class CrossAttention(nnx.Module):
         self.key_value = _linear(config, tensors, [f"{own}.k", f"{own}.v"], inner, config.width)
         self.out = _linear(config, tensors, [f"{own}.o"], config.width, inner)
 
-    def remember(self, states: Float[Array, "source width"]) -> KeyValues:
-        both = self.key_value(states).reshape(len(states), 2, self.config.heads, -1)
+    def remember(self, states: Float[Array, "*batch source width"]) -> KeyValues:
+        both = self.key_value(states).reshape(*states.shape[:-1], 2, self.config.heads, -1)
         return key_values(both, self.config.dtype)
 
     def __call__(
@@ -105,6 +109,17 @@ class CrossAttention(nnx.Module):
         queries = self.query(self.norm(x)).reshape(-1, self.config.heads, self.config.depth)
         mixed = source.attend(queries, View(mask[None])).reshape(*x.shape[:-1], -1)
         return self.out(mixed, x), mean_attention(queries, source, mask).reshape(*x.shape[:-1], -1)
+
+    def in_batch(
+        self,
+        x: Float[Array, "sentence target width"],
+        states: Float[Array, "sentence source width"],
+        view: View,
+        drop: Drop,
+    ) -> Float[Array, "sentence target width"]:
+        """Each sentence has a source of its own."""
+        queries = self.query(self.norm(x)).reshape(*x.shape[:-1], self.config.heads, -1)
+        return _add(x, self.out, self.remember(states).attend(queries, view), drop)
 
 
 class FeedForward(nnx.Module):
@@ -116,12 +131,12 @@ class FeedForward(nnx.Module):
         self.up = _linear(config, tensors, inputs, config.feed_forward, config.width)
         self.down = _linear(config, tensors, [f"{own}.wo"], config.width, config.feed_forward)
 
-    def __call__(self, x: Float[Array, "*rows width"]) -> Float[Array, "*rows width"]:
+    def __call__(self, x: Float[Array, "*rows width"], drop: Drop = keep_all) -> Float[Array, "*rows width"]:
         up, size = self.up(self.norm(x)), self.config.feed_forward
         if (self.config.dtype, self.config.activation, self.config.gated) == ("int8", "gelu_new", True):
             return self.down(int8.gated_gelu(up), x)
         hidden = ACTIVATIONS[self.config.activation](up[..., :size])
-        return self.down(hidden * up[..., size:] if self.config.gated else hidden, x)
+        return _add(x, self.down, hidden * up[..., size:] if self.config.gated else hidden, drop)
 
 
 class EncoderLayer(nnx.Module):
@@ -198,7 +213,7 @@ _remember = jax.jit(CrossAttention.remember)
 
 
 class T5(nnx.Module):
-    """Implements `Model`."""
+    """Implements `Trainable`."""
 
     def __init__(self, config: T5Config, tensors: Tensors) -> None:
         self.config = config
@@ -223,7 +238,7 @@ class T5(nnx.Module):
         weight = tensors("shared.weight" if config.tied_head else "lm_head.weight", config.vocab, config.width)
         return Linear(weight, config.dtype, input_sizes=self.decoder_norm.gain.get_value())
 
-    def embed(self, tokens: Int[Array, "source"]) -> Float[Array, "source width"]:
+    def embed(self, tokens: Int[Array, "*rows"]) -> Float[Array, "*rows width"]:
         return self.embedding.rows(tokens)
 
     def encode(self, tokens: Int[Array, "source"], mask: Bool[Array, "source"]) -> Float[Array, "source width"]:
@@ -272,6 +287,23 @@ class T5(nnx.Module):
         # The lowest layers look up the token that was fed in (Chen et al. 2020). Higher ones look ahead.
         lowest = attentions[: max(1, len(attentions) // 3)]
         return Forced(self.decoder_norm(x), jnp.stack(lowest).mean(axis=0))
+
+    def train_states(
+        self, sources: Int[Array, "sentence source"], inputs: Int[Array, "sentence target"], drop: Drop
+    ) -> Float[Array, "sentence target width"]:
+        present, positions = (sources != PADDING)[:, None, None], jnp.arange(sources.shape[1])
+        x, view = drop(self.embed(sources)), View(present, self.encoder_bias(positions, positions))
+        for layer in self.encoder:
+            x = layer.feed_forward(layer.attention(x, view, drop), drop)
+        states, positions = self.encoder_norm(x), jnp.arange(inputs.shape[1])
+        x, view = (
+            drop(self.embed(inputs)),
+            View(positions <= positions[:, None], self.decoder_bias(positions, positions)),
+        )
+        for layer in self.decoder:
+            x = layer.cross.in_batch(layer.attention(x, view, drop), states, View(present), drop)
+            x = layer.feed_forward(x, drop)
+        return self.decoder_norm(x)
 
     def logits(self, states: Float[Array, "*rows width"]) -> Float[Array, "*rows vocab"]:
         if self.config.scale_outputs:

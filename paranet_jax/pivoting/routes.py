@@ -11,13 +11,12 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
-from paranet_jax.checkpoints.files import ModelFiles
+from paranet_jax.checkpoints.loading import check_direction
 from paranet_jax.config import Config, Direction
 from paranet_jax.errors import ParaNetError
 from paranet_jax.pivoting.pivots import Pivot, weigh
 from paranet_jax.search.loop import Rules
 from paranet_jax.store import Codec, Store
-from paranet_jax.text.prompts import fill_prompt
 from paranet_jax.translation import pool, scoring
 from paranet_jax.translation.buckets import MAX_TOKENS, Tokens
 from paranet_jax.translation.engine import Engine, length_cap
@@ -75,11 +74,9 @@ class Routes:
 
     @classmethod
     def load(cls, config: Config, devices: Sequence[jax.Device] | None) -> "Routes":
-        # Mistyped languages and folders fail before any download.
         for code, route in config.routes().items():
-            fill_prompt(route.outbound.prompt, config.language, code)
-            fill_prompt(route.inbound.prompt, code, config.language)
-            ModelFiles(route.outbound.model), ModelFiles(route.inbound.model)
+            check_direction(route.outbound.model, route.outbound.prompt, config.language, code)
+            check_direction(route.inbound.model, route.inbound.prompt, code, config.language)
         return cls(config, lambda model: Engine.load(model, config.dtype, config.batch_tokens, devices))
 
     def with_config(self, config: Config) -> "Routes":

@@ -9,6 +9,9 @@ import numpy as np
 from jaxtyping import Float
 from sentencepiece import SentencePieceProcessor
 
+TAG_MARK = "\ufdd0"
+"""A Unicode noncharacter, which starts each tag, so that no ordinary text is read as one."""
+
 
 class Tokenizer:
     """Text that looks like a special token, such as `</s>`, stays text."""
@@ -39,6 +42,18 @@ class Tokenizer:
             if stage.get("type") == "Precompiled":
                 model.normalizer_spec.precompiled_charsmap = base64.b64decode(stage["precompiled_charsmap"])
         return cls(model.SerializeToString())
+
+    def serialised(self) -> bytes:
+        return self._pieces.serialized_model_proto()
+
+    @cached_property
+    def tags(self) -> tuple[int, ...]:
+        """The tokens that ask a trained model for a direction. They are never written."""
+        return tuple(token for token, piece in enumerate(self.vocabulary()) if piece.startswith(f"▁{TAG_MARK}"))
+
+    def encode_many(self, texts: list[str]) -> list[list[int]]:
+        """`encode`, on all cores."""
+        return self._pieces.encode(texts, add_eos=True)
 
     def encode(self, text: str) -> tuple[int, ...]:
         """Token ids, closed by the end token."""

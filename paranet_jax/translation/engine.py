@@ -1,6 +1,5 @@
 """A checkpoint placed on devices. Translators that differ only in their prompt share one."""
 
-import logging
 import os
 import zlib
 from collections.abc import Sequence
@@ -8,14 +7,13 @@ from dataclasses import dataclass
 
 import jax
 
-from paranet_jax.checkpoints.t5 import Checkpoint, load_t5
-from paranet_jax.config import DEFAULT_PROMPT
+from paranet_jax.checkpoints.loading import Checkpoint, load_checkpoint
 from paranet_jax.errors import require_count
 from paranet_jax.job import Sampling
 from paranet_jax.search.beam import BeamSearch
 from paranet_jax.search.loop import Rules
 from paranet_jax.search.sampling import Sampler
-from paranet_jax.text.prompts import fill_prompt
+from paranet_jax.text.prompts import Prompts
 from paranet_jax.text.tokenizer import Tokenizer
 from paranet_jax.translation import devices
 from paranet_jax.translation.buckets import MAX_TOKENS, Tokens
@@ -33,7 +31,7 @@ class Engine:
     tokenizer: Tokenizer
     vocab: int
     fingerprint: str
-    directions: tuple[tuple[str, str], ...]
+    prompts: Prompts
     hardware: Hardware
 
     @classmethod
@@ -48,7 +46,7 @@ class Engine:
             require_count("batch_tokens", batch_tokens)
         keep_compiled_code()
         dtype = devices.choose_dtype(dtype)
-        engine = cls.place(load_t5(model, dtype), dtype, batch_tokens, on)
+        engine = cls.place(load_checkpoint(model, dtype), dtype, batch_tokens, on)
         devices.release_free_memory()
         return engine
 
@@ -66,16 +64,12 @@ class Engine:
             checkpoint.tokenizer,
             checkpoint.vocab,
             checkpoint.fingerprint,
-            checkpoint.directions,
+            checkpoint.prompts,
             hardware,
         )
 
     def prompt(self, template: str, source: str, target: str) -> str:
-        if template == DEFAULT_PROMPT and self.directions and (source, target) not in self.directions:
-            known = ", ".join(" to ".join(pair) for pair in self.directions)
-            message = f"{self.name} lists only {known}, so {source} to {target} may give nonsense"
-            logging.getLogger("paranet_jax").warning(message)
-        return fill_prompt(template, source, target)
+        return self.prompts.fill(self.name, template, source, target)
 
     def rules(
         self,
@@ -89,7 +83,7 @@ class Engine:
         search = BeamSearch(width, length_penalty, whole_first)
         strategy = Sampler(width, sampling.temperature, sampling.top_p) if sampling else search
         tokenizer = self.tokenizer
-        banned = (tokenizer.start,) if allow_unknown else (tokenizer.start, tokenizer.unknown)
+        banned = (tokenizer.start, *tokenizer.tags, *(() if allow_unknown else (tokenizer.unknown,)))
         return Rules(strategy, tokenizer.start, tokenizer.end, tokenizer.size, banned, min_length)
 
     def read(self, hypothesis: Hypothesis) -> Translation:

@@ -8,10 +8,10 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
+from paranet_jax.checkpoints.loading import check_direction
 from paranet_jax.config import DEFAULT_PROMPT
 from paranet_jax.errors import require_count
 from paranet_jax.job import MAX_BEAM, Sampling
-from paranet_jax.text.prompts import fill_prompt
 from paranet_jax.text.wording import has_words
 from paranet_jax.translation import pool, scoring
 from paranet_jax.translation.buckets import MAX_TOKENS, chunks
@@ -41,11 +41,11 @@ class Translator:
         batch_tokens: int | None = None,
         devices: Sequence[jax.Device] | None = None,
     ) -> "Translator":
-        """Open a T5 checkpoint from a folder or the Hugging Face hub.
+        """Open a T5 checkpoint or a trained model, from a folder or the Hugging Face hub.
 
         `source` and `target` are language codes. `batch_tokens` bounds tokens × beams on each device.
         """
-        fill_prompt(prompt, source, target)  # A mistyped language fails before any download.
+        check_direction(model, prompt, source, target)
         return cls(Engine.load(model, dtype, batch_tokens, devices), source, target, prompt)
 
     @property

@@ -10,7 +10,7 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 from paranet_jax import ParaNetError
-from paranet_jax.checkpoints.t5 import load_t5
+from paranet_jax.checkpoints.loading import load_checkpoint
 from tests import tiny
 
 
@@ -20,7 +20,7 @@ def copy(folder, tmp_path):
 
 
 def logits(folder):
-    return tiny.logits(load_t5(folder, "float32").model, tiny.ids("the cat"), [tiny.ids("a dog")])
+    return tiny.logits(load_checkpoint(folder, "float32").model, tiny.ids("the cat"), [tiny.ids("a dog")])
 
 
 def edit_config(folder, **changes):
@@ -50,7 +50,7 @@ def test_a_flan_model_saved_by_transformers_5_is_the_same_model(folder, copy):
     vocabulary = [["<pad>", 0], ["</s>", 0], ["<unk>", 0], *([f"▁{w}", -1] for w in tiny.WORDS), ["<extra_id_0>", 0]]
     (copy / "tokenizer.json").write_text(json.dumps({"normalizer": None, "model": {"vocab": vocabulary}}))
     np.testing.assert_array_equal(logits(copy), logits(folder))
-    tokenizer = load_t5(copy, "float32").tokenizer
+    tokenizer = load_checkpoint(copy, "float32").tokenizer
     assert (tokenizer.encode("the old  dog"), tokenizer.size) == (tiny.ids("the old dog"), len(tiny.WORDS) + 3)
 
 
@@ -70,14 +70,14 @@ def test_a_flan_model_saved_by_transformers_5_is_the_same_model(folder, copy):
 def test_a_damaged_checkpoint_is_refused(copy, damage, message):
     damage(copy)
     with pytest.raises(ParaNetError, match=message):
-        load_t5(copy, "float32")
+        load_checkpoint(copy, "float32")
 
 
 @pytest.mark.parametrize("name", ["mymodel", "./models/t5", "/no/such", "a/b/c", "tests/mistyped", ""])
 def test_a_mistyped_folder_is_not_downloaded(name, monkeypatch):
     monkeypatch.setattr("huggingface_hub.hf_hub_download", None)
     with pytest.raises(ParaNetError, match="No such folder"):
-        load_t5(name, "float32")
+        load_checkpoint(name, "float32")
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import jax
 import numpy as np
 import pytest
 
-from paranet_jax.checkpoints.t5 import load_t5
+from paranet_jax.checkpoints.loading import load_checkpoint
 from paranet_jax.translation.engine import Engine
 from paranet_jax.translation.scoring import force
 from tests import tiny
@@ -11,7 +11,7 @@ from tests.reference import ATTENDED, recorded
 
 @pytest.mark.parametrize("kind", tiny.KINDS)
 def test_logits_match_transformers_on_long_input(kind, tmp_path):
-    model = load_t5(tiny.write_checkpoint(tmp_path, 0, **tiny.KINDS[kind]), "float32").model
+    model = load_checkpoint(tiny.write_checkpoint(tmp_path, 0, **tiny.KINDS[kind]), "float32").model
     source, target = tiny.long_pair()
     np.testing.assert_allclose(tiny.logits(model, source, [target])[0, ::10, :4], recorded(kind), atol=1e-4)
 
@@ -23,7 +23,7 @@ def test_logits_match_transformers_on_long_input(kind, tmp_path):
 def test_smaller_types_stay_close_to_float32(kind, dtype, tolerance, tmp_path):
     folder = tiny.write_checkpoint(tmp_path, 0, **tiny.KINDS[kind])
     source, target = (row[:30] for row in tiny.long_pair())
-    exact, rough = (tiny.logits(load_t5(folder, own).model, source, [target]) for own in ("float32", dtype))
+    exact, rough = (tiny.logits(load_checkpoint(folder, own).model, source, [target]) for own in ("float32", dtype))
     assert 0 < np.abs(rough - exact).mean() < tolerance * exact.std()
 
 

@@ -1,0 +1,54 @@
+"""The folder that training exports: config.json, model.safetensors and spiece.model."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import save
+
+from paranet_jax.card import Card
+from paranet_jax.checkpoints.description import Description, read_tokenizer
+from paranet_jax.checkpoints.files import ModelFiles
+from paranet_jax.errors import ParaNetError, first_line
+from paranet_jax.models.architectures import Network
+from paranet_jax.text.prompts import Prompts
+
+_WEIGHTS = "model.safetensors"
+
+
+def describe_trained(files: ModelFiles, settings: dict[str, Any]) -> Description:
+    card = Card.parse(settings, files.name)
+    network = Network(card.architecture, card.sizes)
+    try:
+        network.config("float32")
+    except (KeyError, TypeError) as error:
+        raise ParaNetError(
+            f"config.json of {files.name} describes no known network ({first_line(error)}); restore the file"
+        ) from error
+    return Description(network, read_tokenizer(files), Prompts(card.prompts, general=card.pretrained))
+
+
+def export(folder: Path, model: Description, weights: Mapping[str, np.ndarray]) -> None:
+    """The folder is whole at every moment. If it exists, it must hold this model with other weights."""
+    card = Card(*model.network, dict(model.prompts.own), model.prompts.general)
+    draft = folder.with_name(f"{folder.name}.partial")
+    draft.mkdir(exist_ok=True)
+    try:
+        for name, content in (
+            ("config.json", card.as_json().encode()),
+            ("spiece.model", model.tokenizer.serialised()),
+            (_WEIGHTS, save(dict(weights))),
+        ):
+            with (draft / name).open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+        if folder.exists():
+            (draft / _WEIGHTS).replace(folder / _WEIGHTS)
+        else:
+            draft.rename(folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)

@@ -1,0 +1,1 @@
+"""Training translators: from parallel text to a model folder."""

@@ -1,0 +1,95 @@
+"""The Grain pipeline. A batch depends only on the seed and its step, so the step is all the state there is."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import grain
+import numpy as np
+from jaxtyping import Int, UInt32
+
+from paranet_jax.checkpoints.description import Description
+from paranet_jax.models.protocol import PADDING
+from paranet_jax.training.preparation import Entry
+from paranet_jax.training.settings import Settings
+from paranet_jax.training.shelves import Shelf
+
+Example = tuple[Int[np.ndarray, "source"], Int[np.ndarray, "target"]]
+
+
+class Batch(NamedTuple):
+    """The parts are worked through in turn. Rows of nothing but padding even them out."""
+
+    sources: Int[Any, "part sentence source"]
+    targets: Int[Any, "part sentence target"]
+    seeds: UInt32[Any, "part sentence"]
+
+
+class Share(NamedTuple):
+    """Which rows of a batch this host reads."""
+
+    devices: int = 1
+    hosts: int = 1
+    host: int = 0
+
+    def rows(self, count: int, parts: int) -> Int[np.ndarray, "part sentence"]:
+        """Some are past `count`."""
+        rows = np.arange(count + -count % (parts * self.devices)).reshape(parts, self.hosts, -1)
+        return rows[:, self.host]
+
+
+class Batches:
+    """The corpora of one part. A bucket has a stream for each corpus and direction."""
+
+    def __init__(self, settings: Settings, entries: Sequence[Entry], model: Description, share: Share) -> None:
+        self._settings, self._share = settings, share
+        prompts = {key: model.tokenizer.encode(prompt)[:-1] for key, prompt in model.prompts.own.items()}
+        self._prompt_room = max(map(len, prompts.values()))
+        self._streams: dict[int, list[tuple[grain.MapDataset[Example], float]]] = {}
+        for bucket in settings.data.buckets:
+            for entry in (own for own in entries if own.shelf(bucket).exists()):
+                shelf = grain.MapDataset.source(Shelf(entry.shelf(bucket), bucket, model.tokenizer.size))
+                for direction in entry.directions:
+                    examples = shelf.map(partial(_example, prompts[direction], direction != entry.corpus.languages))
+                    self._streams.setdefault(bucket, []).append((examples, entry.corpus.weight * len(shelf)))
+        self._steps = {
+            bucket: sum(weight for _, weight in streams) / settings.batch.rows(bucket)
+            for bucket, streams in self._streams.items()
+        }
+        self.steps_per_epoch = sum(self._steps.values())
+
+    def endless(self, first_step: int) -> grain.DatasetIterator[Batch]:
+        """Each stream is shuffled anew for every pass, and takes turns with the others by its weight."""
+        by_bucket = []
+        for bucket, streams in self._streams.items():
+            seeds = np.random.SeedSequence([self._settings.seed, bucket]).generate_state(len(streams))
+            shuffled = [own.shuffle(int(seed)).repeat() for (own, _), seed in zip(streams, seeds, strict=True)]
+            mixed = grain.MapDataset.mix(shuffled, [weight for _, weight in streams])
+            by_bucket.append(grain.MapDataset.range(sys.maxsize).map(partial(self._batch, bucket, mixed)))
+        batches = grain.MapDataset.mix(by_bucket, list(self._steps.values()))
+        return iter(batches[first_step:].to_iter_dataset(grain.ReadOptions(num_threads=1, prefetch_buffer_size=4)))
+
+    def once(self) -> Iterator[Batch]:
+        """Every pair in each of its directions, whatever its weight."""
+        for bucket, streams in self._streams.items():
+            examples = grain.MapDataset.concatenate([own for own, _ in streams])
+            count = -(-len(examples) // self._settings.batch.rows(bucket))
+            yield from (self._batch(bucket, examples, number) for number in range(count))
+
+    def _batch(self, bucket: int, examples: grain.MapDataset[Example], number: int) -> Batch:
+        size = self._settings.batch.rows(bucket)
+        rows, end = self._share.rows(size, self._settings.accumulation), min(size, len(examples) - number * size)
+        sources = np.full((*rows.shape, self._prompt_room + bucket), PADDING, np.int32)
+        targets = np.full((*rows.shape, bucket), PADDING, np.int32)
+        for place, row in np.ndenumerate(rows):
+            if row < end:
+                source, targets[place] = examples[number * size + int(row)]
+                sources[place][: len(source)] = source
+        seeds = np.random.default_rng([self._settings.seed, bucket, number]).integers(2**32, size=size, dtype=np.uint32)
+        return Batch(sources, targets, seeds[rows % size])
+
+
+def _example(prompt: Sequence[int], backward: bool, pair: Int[np.ndarray, "2 length"]) -> Example:
+    source, target = pair[::-1] if backward else pair
+    return np.concatenate([np.array(prompt, np.int32), source]), target

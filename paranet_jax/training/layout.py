@@ -1,0 +1,58 @@
+"""How a batch and the weights are spread over all devices of all hosts."""
+
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from paranet_jax.models.mixed import MIXED
+from paranet_jax.training.batches import Batch, Share
+
+_AXIS = "data"
+
+
+class Layout:
+    """Sentences are always divided. With `sharded`, so are the weights, gradients and optimiser state."""
+
+    def __init__(self, sharded: bool) -> None:
+        devices = sorted(jax.devices(), key=lambda device: (device.process_index, device.id))
+        self._mesh, self._sharded = Mesh(np.array(devices), (_AXIS,)), sharded
+        self.share = Share(len(devices), jax.process_count(), jax.process_index())
+        self.whole = NamedSharding(self._mesh, PartitionSpec())
+        self.rows = NamedSharding(self._mesh, PartitionSpec(None, _AXIS))
+
+    def of(self, tree: Any) -> Any:
+        """The sharding of each array of the training state."""
+        return jax.tree.map(self._sharding, tree)
+
+    def _sharding(self, array: Any) -> NamedSharding:
+        axes = [axis for axis, size in enumerate(array.shape) if size % self._mesh.size == 0]
+        if not self._sharded or not axes:
+            return self.whole
+        return NamedSharding(self._mesh, PartitionSpec(*[None] * axes[0], _AXIS))
+
+    def place(self, weights: dict[str, np.ndarray]) -> dict[str, jax.Array]:
+        """From a copy that every host has."""
+        return {
+            name: jax.make_array_from_callback(own.shape, self._sharding(own), own.__getitem__)
+            for name, own in weights.items()
+        }
+
+    def place_batch(self, batch: Batch) -> Batch:
+        return Batch(*(jax.make_array_from_process_local_data(self.rows, own) for own in batch))
+
+
+def to_host(weights: dict[str, jax.Array]) -> dict[str, np.ndarray]:
+    """Every host must call this. They are copies, because the next step overwrites the originals."""
+    return {name: np.array(multihost_utils.process_allgather(own, tiled=True)) for name, own in weights.items()}
+
+
+def product_type(dtype: str) -> str:
+    """The model's `dtype` for the setting of that name."""
+    if dtype == "auto" and jax.default_backend() == "cpu":
+        description = Path("/proc/cpuinfo")
+        dtype = "bfloat16" if description.exists() and "bf16" in description.read_text() else "float32"
+    return "float32" if dtype == "float32" else MIXED

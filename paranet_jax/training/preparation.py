@@ -1,0 +1,129 @@
+"""From raw corpora to the folder that batches are read from. Memory does not grow with the corpora."""
+
+import json
+import shutil
+import sys
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from tqdm import tqdm
+
+from paranet_jax.text.tokenizer import Tokenizer
+from paranet_jax.training import shelves
+from paranet_jax.training.cleaning import Cleaner
+from paranet_jax.training.corpora import Pair, read_pairs
+from paranet_jax.training.settings import Corpus, Data, Direction, Settings
+from paranet_jax.training.vocabulary import Sample
+
+_BLOCK = 10_000
+_TOKENIZER = "spiece.model"
+
+
+class Entry(NamedTuple):
+    key: str
+    """As in the config."""
+    part: str
+    corpus: Corpus
+    directions: list[Direction]
+    """Those that it is used for. A training corpus with none still shapes the vocabulary."""
+    stem: Path
+
+    def shelf(self, bucket: int) -> Path:
+        return self.stem.with_suffix(f".{bucket}.tokens")
+
+    @property
+    def text(self) -> Path:
+        return self.stem.with_suffix(".txt")
+
+    def pairs(self) -> Iterator[Pair]:
+        with self.text.open(encoding="utf-8") as lines:
+            for line in lines:
+                number, source, target = line.removesuffix("\n").split("\t")
+                yield Pair(int(number), source, target)
+
+
+def entries(data: Data, folder: Path) -> list[Entry]:
+    directions = data.trained_directions()
+    return [
+        Entry(f"data.{part}.{name}", part, corpus, list(filter(corpus.serves, directions)), folder / f"{part}-{index}")
+        for part in ("train", "validation")
+        for index, (name, corpus) in enumerate(data.corpora(part).items())
+    ]
+
+
+def prepared_tokenizer(folder: Path) -> Tokenizer:
+    return Tokenizer((folder / _TOKENIZER).read_bytes())
+
+
+def prepare(settings: Settings, folder: Path, tokenizer: Tokenizer | None) -> None:
+    """With no `tokenizer`, one is learned. The folder appears only once it is whole."""
+    draft = folder.with_name(f"{folder.name}.partial")
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir()
+    try:
+        _fill(settings, draft, tokenizer)
+        draft.rename(folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _fill(settings: Settings, folder: Path, tokenizer: Tokenizer | None) -> None:
+    data = settings.data
+    wanted = [own for own in entries(data, folder) if own.directions or (tokenizer is None and own.part == "train")]
+    # Back-translation is slow, so any faulty file is found before it.
+    wanted.sort(key=lambda own: bool(own.corpus.back_translator))
+    sample = Sample(
+        {code for own in wanted if own.part == "train" for code in own.corpus.languages}, settings.vocabulary
+    )
+    report = {}
+    with (folder / "dropped.tsv").open("w", encoding="utf-8") as log:
+        log.write("corpus\tline\treason\n")
+        cleaners = [Cleaner(own.key, data, log) for own in wanted]
+        for entry, cleaner in zip(wanted, cleaners, strict=True):
+            sampled = tokenizer is None and entry.part == "train"
+            _copy_clean_text(entry, cleaner, data.root, sample if sampled else None)
+        tokenizer = tokenizer or sample.learn()
+        (folder / _TOKENIZER).write_bytes(tokenizer.serialised())
+        for entry, cleaner in zip(wanted, cleaners, strict=True):
+            if entry.directions:
+                _tokenise(entry, cleaner, data, tokenizer)
+            if entry.part == "train":
+                entry.text.unlink()
+            report[entry.key] = cleaner.report()
+            print(cleaner.summary() + ("" if entry.directions else "; used only for the vocabulary"), file=sys.stderr)
+    (folder / "report.json").write_text(json.dumps(report, indent=2) + "\n")
+
+
+def _copy_clean_text(entry: Entry, cleaner: Cleaner, root: str, sample: Sample | None) -> None:
+    languages = entry.corpus.languages
+    with entry.text.open("w", encoding="utf-8") as file:
+        for line, source, target in cleaner.by_text(_counted(read_pairs(entry.corpus, root), f"Reading {entry.key}")):
+            if entry.directions:
+                file.write(f"{line}\t{source}\t{target}\n")
+            if sample:
+                sample.add(languages[0], source)
+                sample.add(languages[1], target)
+
+
+def _tokenise(entry: Entry, cleaner: Cleaner, data: Data, tokenizer: Tokenizer) -> None:
+    pairs = _counted(entry.pairs(), f"Tokenising {entry.key}")
+    while block := list(islice(pairs, _BLOCK)):
+        lines, *sides = map(list, zip(*block, strict=True))
+        by_bucket = defaultdict(list)
+        for line, source, target in zip(lines, *map(tokenizer.encode_many, sides), strict=True):
+            if cleaner.keeps(line, source, target):
+                cleaner.with_unknown += tokenizer.unknown in source or tokenizer.unknown in target
+                by_bucket[data.buckets[bisect_left(data.buckets, max(len(source), len(target)))]].append(
+                    (source, target)
+                )
+        for bucket, own in by_bucket.items():
+            shelves.append(entry.shelf(bucket), bucket, tokenizer.size, own)
+    cleaner.require_some()
+
+
+def _counted(pairs: Iterator[Pair], name: str) -> Iterator[Pair]:
+    return iter(tqdm(pairs, name, unit=" pairs", unit_scale=True, leave=False, delay=2, disable=None))

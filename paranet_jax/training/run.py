@@ -1,0 +1,97 @@
+"""A whole run: claim the folder, prepare the data, then train or go on training."""
+
+import math
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
+import jax
+
+from paranet_jax.errors import ParaNetError, first_line
+from paranet_jax.files.locking import locked
+from paranet_jax.training.loop import Trainer
+from paranet_jax.training.preparation import prepare
+from paranet_jax.training.settings import Settings
+from paranet_jax.training.start import given_tokenizer, new_network
+from paranet_jax.training.workdir import Workdir
+from paranet_jax.translation.cluster import join_cluster, on_first_host
+from paranet_jax.translation.compiling import keep_compiled_code
+
+
+def train(settings: Settings, workdir: Workdir, prepare_only: bool = False) -> bool:
+    """False if a signal ended it early."""
+    settings.data.trained_directions()
+    if not settings.model.init:
+        new_network(settings.model, settings.vocabulary.size)
+    if settings.hosts.enabled:
+        join_cluster(settings.hosts)
+    keep_compiled_code()
+    with ExitStack() as stack:
+
+        def set_up() -> None:
+            workdir.path.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(locked(workdir.path / ".lock", str(workdir.path)))
+            workdir.claim(settings)
+            if not workdir.data.exists():
+                prepare(settings, workdir.data, given_tokenizer(settings))
+
+        on_first_host(set_up)
+        return prepare_only or _run(settings, workdir, stack.enter_context(_stop_requests()))
+
+
+def _run(settings: Settings, workdir: Workdir, asked_to_stop: Callable[[], bool]) -> bool:
+    if not workdir.data.exists():
+        raise ParaNetError(f"Host {jax.process_index()} cannot see {workdir.data}; use a folder that all hosts share")
+    trainer = Trainer(settings, workdir)
+    progress, network = trainer.progress, trainer.model.network
+    size = sum(map(math.prod, network.shapes().values()))
+    products = "float32" if trainer.stepper.dtype == "float32" else "bfloat16"
+    _say(
+        f"{network.architecture}, {size:,} parameters, {products}, {jax.device_count()} × {jax.default_backend()}: "
+        f"at step {progress.step} of {progress.last_step}"
+    )
+    try:
+        finished = trainer.run(asked_to_stop)
+    except (ParaNetError, OSError, jax.errors.JaxRuntimeError) as error:
+        step = trainer.saver.last_step
+        kept = "No checkpoint was saved yet" if step is None else f"The checkpoint of step {step} is kept"
+        raise ParaNetError(f"{_explanation(error, workdir)}. {kept}") from error
+    if finished:
+        _say(
+            f"Finished at step {progress.step}. {workdir.model} has the weights of step {progress.best_step or progress.step}"
+        )
+    else:
+        _say(f"Saved step {progress.step}. The same command goes on from there")
+    return finished
+
+
+def _explanation(error: Exception, workdir: Workdir) -> str:
+    if isinstance(error, OSError):
+        return f"Cannot write to {workdir.path} ({error.strerror or error}); free some disk space"
+    if "RESOURCE_EXHAUSTED" in str(error) and not isinstance(error, ParaNetError):
+        return "A device is out of memory; raise accumulation, or set layout to sharded"
+    return first_line(error)
+
+
+def _say(message: str) -> None:
+    if jax.process_index() == 0:
+        print(message, file=sys.stderr)
+
+
+@contextmanager
+def _stop_requests() -> Iterator[Callable[[], bool]]:
+    """SIGTERM and a first Ctrl-C wait for the step to end. A second Ctrl-C does not."""
+    received: list[int] = []
+
+    def note(number: int, _frame: object) -> None:
+        if number == signal.SIGINT and number in received:
+            raise KeyboardInterrupt
+        received.append(number)
+
+    before = {number: signal.signal(number, note) for number in (signal.SIGTERM, signal.SIGINT)}
+    try:
+        yield lambda: bool(received)
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

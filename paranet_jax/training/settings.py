@@ -1,0 +1,270 @@
+"""A training run's settings. docs/training.md describes each key."""
+
+import dataclasses
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from paranet_jax.config import updated
+from paranet_jax.errors import ParaNetError, require_count, require_share
+from paranet_jax.job import MAX_BEAM, Hosts
+
+if TYPE_CHECKING:
+    from ml_collections import ConfigDict
+
+Direction = tuple[str, str]
+
+_LONGEST_BUCKET = 496
+"""With a prompt, this still fits the 512 tokens that decoding takes."""
+
+
+def _require_choice(name: str, value: str, *choices: str) -> None:
+    if value not in choices:
+        raise ParaNetError(f"Unknown {name} {value!r}; choose from {', '.join(choices)}")
+
+
+def _require_range(group: str, settings: Any, names: str, low: float, below: float = math.inf) -> None:
+    for name in names.split():
+        if not low <= (value := getattr(settings, name)) < below:
+            limit = "" if below == math.inf else f" and below {below}"
+            raise ParaNetError(f"{group}{name} must be at least {low}{limit}, not {value}")
+
+
+def _direction(text: str, key: str) -> Direction:
+    if not (match := re.fullmatch(r"\s*([\w.-]+):([\w.-]+)\s*", text, re.ASCII)) or match[1] == match[2]:
+        raise ParaNetError(f"{key} must be two different language codes, such as de:en, not {text!r}")
+    return match[1], match[2]
+
+
+@dataclass(frozen=True)
+class Corpus:
+    direction: str = ""
+    source: str = ""
+    target: str = ""
+    tsv: str = ""
+    tfds: str = ""
+    split: str = "train"
+    back_translator: str = ""
+    one_way: bool = False
+    weight: float = 1.0
+
+    @property
+    def languages(self) -> Direction:
+        return _direction(self.direction, "direction")
+
+    @property
+    def given(self) -> set[str]:
+        return {key for key in ("source", "target", "tsv", "tfds", "back_translator") if getattr(self, key)}
+
+    def check(self, key: str) -> None:
+        _direction(self.direction, f"{key}.direction")
+        if self.given not in ({"source", "target"}, {"tsv"}, {"tfds"}, {"target", "back_translator"}):
+            raise ParaNetError(
+                f"{key} has {' and '.join(sorted(self.given))}; give source and target, or tsv, or tfds, "
+                "or target and back_translator"
+            )
+        if not 0 < self.weight < math.inf:
+            raise ParaNetError(f"{key}.weight must be above 0, not {self.weight}")
+
+    def serves(self, direction: Direction) -> bool:
+        """Text that a machine wrote is read, but never learned."""
+        both_ways = not (self.one_way or self.back_translator)
+        return direction == self.languages or (both_ways and direction[::-1] == self.languages)
+
+
+@dataclass(frozen=True)
+class Data:
+    root: str = ""
+    train: Mapping[str, Any] = field(default_factory=dict)
+    validation: Mapping[str, Any] = field(default_factory=dict)
+    directions: str = ""
+    buckets: tuple[int, ...] = (16, 24, 32, 48, 64, 96, 128)
+    max_ratio: float = 3.0
+    drop_copies: bool = True
+
+    def __post_init__(self) -> None:
+        if not self.buckets or list(self.buckets) != sorted(set(self.buckets)) or self.buckets[0] < 2:
+            raise ParaNetError(f"data.buckets must be rising lengths, such as (16, 32, 64), not {self.buckets}")
+        require_count("The last of data.buckets", self.buckets[-1], _LONGEST_BUCKET)
+        _require_range("data.", self, "max_ratio", 1)
+
+    def entries(self, part: str) -> dict[str, Corpus]:
+        """Those of "train" or "validation", by name."""
+        named = sorted(getattr(self, part).items())
+        return {name: updated(Corpus(), own, f"data.{part}.{name}.") for name, own in named}
+
+    def corpora(self, part: str) -> dict[str, Corpus]:
+        """The entries that name any text."""
+        corpora = {name: corpus for name, corpus in self.entries(part).items() if corpus.given}
+        for name, corpus in corpora.items():
+            corpus.check(f"data.{part}.{name}")
+        return corpora
+
+    def trained_directions(self) -> list[Direction]:
+        if not (corpora := self.corpora("train").values()):
+            raise ParaNetError("data.train names no corpus; set its source and target files, its tsv or its tfds")
+        asked = [_direction(part, "Each of data.directions") for part in self.directions.split(",") if part.strip()]
+        for direction in asked:
+            if not any(corpus.serves(direction) for corpus in corpora):
+                raise ParaNetError(f"No corpus in data.train serves {':'.join(direction)}; mend data.directions")
+        directions = list(dict.fromkeys(asked or [corpus.languages for corpus in corpora]))
+        held_out = self.corpora("validation").values()
+        if held_out and not any(corpus.serves(direction) for corpus in held_out for direction in directions):
+            raise ParaNetError("No corpus in data.validation serves a direction that is trained; mend its direction")
+        return directions
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    size: int = 32000
+    sentences: int = 2_000_000
+    coverage: float = 0.99999
+    model: str = ""
+
+    def __post_init__(self) -> None:
+        _require_range("vocabulary.", self, "size sentences", 1)
+        require_share("vocabulary.coverage", self.coverage)
+
+
+@dataclass(frozen=True)
+class Model:
+    architecture: str = "transformer"
+    init: str = ""
+    embedding: int = 512
+    hidden: int = 2048
+    layers: int = 6
+    heads: int = 8
+    tied_head: bool = True
+    dropout: float = 0.1
+
+    def __post_init__(self) -> None:
+        _require_choice("model.architecture", self.architecture, "gru", "lstm", "transformer")
+        _require_range("model.", self, "embedding hidden layers heads", 1)
+        _require_range("model.", self, "dropout", 0, 1)
+
+
+@dataclass(frozen=True)
+class Batch:
+    tokens: int = 4096
+    sentences: int = 0
+
+    def __post_init__(self) -> None:
+        _require_range("batch.", self, "tokens", 1)
+        _require_range("batch.", self, "sentences", 0)
+
+    def rows(self, bucket: int) -> int:
+        return self.sentences or max(1, self.tokens // bucket)
+
+
+@dataclass(frozen=True)
+class Optimiser:
+    name: str = "relative-adam"
+    learning_rate: float = 0.01
+    schedule: str = "linear"
+    warmup: int = 1000
+    decay: float = 1.0
+    decay_after_epoch: float = 0.0
+    weight_decay: float = 0.0
+    clip: float = 1.0
+    label_smoothing: float = 0.1
+    loss_per: str = "token"
+    frozen_share: float = 0.0
+
+    def __post_init__(self) -> None:
+        _require_choice("optimiser.name", self.name, "adam", "relative-adam", "adadelta", "sgd")
+        _require_choice("optimiser.schedule", self.schedule, "constant", "linear", "inverse-sqrt")
+        _require_choice("optimiser.loss_per", self.loss_per, "token", "sentence")
+        _require_range("optimiser.", self, "learning_rate warmup decay_after_epoch weight_decay clip", 0)
+        _require_range("optimiser.", self, "label_smoothing frozen_share", 0, 1)
+        require_share("optimiser.decay", self.decay)
+
+
+@dataclass(frozen=True)
+class Validation:
+    every: int = 0
+    sentences: int = 1000
+    beam: int = 1
+    metric: str = "loss"
+    patience: int = 0
+
+    def __post_init__(self) -> None:
+        _require_choice("validation.metric", self.metric, "loss", "bleu")
+        _require_range("validation.", self, "every patience", 0)
+        _require_range("validation.", self, "sentences", int(self.metric == "bleu"))
+        require_count("validation.beam", self.beam, MAX_BEAM)
+
+
+@dataclass(frozen=True)
+class Checkpoints:
+    every: int = 1000
+    keep: int = 2
+
+    def __post_init__(self) -> None:
+        _require_range("checkpoint.", self, "every keep", 1)
+
+
+@dataclass(frozen=True)
+class Settings:
+    seed: int = 0
+    epochs: float = 10.0
+    steps: int = 0
+    dtype: str = "auto"
+    layout: str = "data-parallel"
+    accumulation: int = 1
+    log_every: int = 10
+    data: Data = field(default_factory=Data)
+    vocabulary: Vocabulary = Vocabulary()
+    model: Model = Model()
+    batch: Batch = Batch()
+    optimiser: Optimiser = Optimiser()
+    validation: Validation = Validation()
+    checkpoint: Checkpoints = Checkpoints()
+    hosts: Hosts = field(default_factory=Hosts)
+
+    def __post_init__(self) -> None:
+        _require_choice("dtype", self.dtype, "auto", "float32", "bfloat16")
+        _require_choice("layout", self.layout, "data-parallel", "sharded")
+        _require_range("", self, "seed epochs steps", 0)
+        _require_range("", self, "accumulation log_every", 1)
+        if not (self.steps or self.epochs):
+            raise ParaNetError("Both steps and epochs are 0; set one")
+
+    def as_dict(self) -> dict[str, Any]:
+        """With every key of every corpus filled in."""
+        corpora = {
+            part: {name: dataclasses.asdict(own) for name, own in self.data.entries(part).items()}
+            for part in ("train", "validation")
+        }
+        return dataclasses.asdict(dataclasses.replace(self, data=dataclasses.replace(self.data, **corpora)))  # type: ignore[arg-type]
+
+
+_RECIPES = {
+    "transformer": Settings(),
+    # Mallinson et al. 2017, section 4.1. The clipping is that of Bahdanau et al. 2015, whose settings they follow.
+    "gru": Settings(
+        model=Model("gru", embedding=620, hidden=1000, layers=1, tied_head=False, dropout=0.0),
+        batch=Batch(sentences=80),
+        optimiser=Optimiser(
+            "adadelta", 1.0, "constant", 0, label_smoothing=0.0, loss_per="sentence", frozen_share=1 / 15
+        ),
+    ),
+    # Zhou et al. 2019, section 4.2. The clipping is OpenNMT's default.
+    "lstm": Settings(
+        epochs=13.0,
+        model=Model("lstm", embedding=600, hidden=1000, layers=4, tied_head=False, dropout=0.3),
+        batch=Batch(sentences=64),
+        optimiser=Optimiser(
+            "sgd", 0.8, "constant", 0, 0.7, decay_after_epoch=9.0, clip=5.0, label_smoothing=0.0, loss_per="sentence"
+        ),
+    ),
+}
+
+
+def get_training_config(architecture: str = "transformer") -> "ConfigDict":
+    """The full-size recipe for "transformer", "gru" or "lstm", with no data, for a config file to change."""
+    from ml_collections import ConfigDict
+
+    _require_choice("architecture", architecture, *_RECIPES)
+    return ConfigDict(_RECIPES[architecture].as_dict())

@@ -1,0 +1,69 @@
+"""What a run starts from: a new network, or a checkpoint to fine-tune."""
+
+import numpy as np
+
+from paranet_jax.card import listed
+from paranet_jax.checkpoints.description import Description, read_tokenizer
+from paranet_jax.checkpoints.files import ModelFiles
+from paranet_jax.checkpoints.loading import describe
+from paranet_jax.checkpoints.tensors import TensorReader
+from paranet_jax.config import DEFAULT_PROMPT
+from paranet_jax.errors import ParaNetError
+from paranet_jax.models.architectures import Network
+from paranet_jax.text.prompts import LANGUAGES, Prompts
+from paranet_jax.text.tokenizer import Tokenizer
+from paranet_jax.training.settings import Model, Settings
+from paranet_jax.training.vocabulary import tag_prompt
+
+
+def given_tokenizer(settings: Settings) -> Tokenizer | None:
+    if settings.model.init and settings.vocabulary.model:
+        raise ParaNetError("model.init brings its own vocabulary; leave out vocabulary.model")
+    name = settings.model.init or settings.vocabulary.model
+    return read_tokenizer(ModelFiles(name)) if name else None
+
+
+def describe_model(settings: Settings, tokenizer: Tokenizer) -> Description:
+    directions = settings.data.trained_directions()
+    base = describe(ModelFiles(settings.model.init)) if settings.model.init else None
+    network = base.network if base else new_network(settings.model, tokenizer.size)
+    if base and base.prompts.general:
+        names = {code: LANGUAGES.get(code, code) for direction in directions for code in direction}
+        prompts = {(a, b): DEFAULT_PROMPT.format(source=names[a], target=names[b]) for a, b in directions}
+        return Description(network, tokenizer, Prompts(prompts))
+    tagged = len(directions) > 1 or (base is not None and any(base.prompts.own.values()))
+    prompts = {direction: tag_prompt(*direction) if tagged else "" for direction in directions}
+    if untagged := [key for key, own in prompts.items() if not set(tokenizer.encode(own)[:-1]) <= set(tokenizer.tags)]:
+        raise ParaNetError(
+            f"The vocabulary of {settings.model.init or settings.vocabulary.model} has no tags for "
+            f"{listed(untagged)}; use the language codes that it was learned with, or learn a new one"
+        )
+    return Description(network, tokenizer, Prompts(prompts, general=False))
+
+
+def new_network(model: Model, vocab: int) -> Network:
+    shared = {"vocab": vocab, "tied_head": model.tied_head}
+    if model.architecture == "gru" and model.layers != 1:
+        raise ParaNetError(f"The GRU has one layer; set model.layers to 1, not {model.layers}")
+    if model.architecture != "transformer":
+        sizes = {"embedding": model.embedding, "hidden": model.hidden, "layers": model.layers}
+        return Network(model.architecture, shared | sizes)
+    if model.embedding % model.heads:
+        raise ParaNetError(f"model.heads ({model.heads}) must divide model.embedding ({model.embedding})")
+    sizes = {
+        "width": model.embedding,
+        "heads": model.heads,
+        "depth": model.embedding // model.heads,
+        "feed_forward": model.hidden,
+        "encoder_layers": model.layers,
+        "decoder_layers": model.layers,
+        "scale_outputs": model.tied_head,
+    }
+    return Network(model.architecture, shared | sizes)
+
+
+def first_weights(settings: Settings, network: Network) -> dict[str, np.ndarray]:
+    if not settings.model.init:
+        return network.initial_weights(settings.seed)
+    tensors = TensorReader(ModelFiles(settings.model.init))
+    return {name: np.asarray(tensors(name, *shape), np.float32) for name, shape in network.shapes().items()}

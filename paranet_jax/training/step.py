@@ -1,0 +1,119 @@
+"""The compiled parts of training: one update, and the loss alone."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array, Float, Int
+
+from paranet_jax.models.architectures import EMBEDDINGS, Network
+from paranet_jax.models.dropout import Dropout
+from paranet_jax.models.protocol import PADDING
+from paranet_jax.training.batches import Batch
+from paranet_jax.training.layout import Layout, product_type
+from paranet_jax.training.settings import Optimiser, Settings
+
+Weights = dict[str, Array]
+
+
+class State(NamedTuple):
+    weights: Weights
+    optimiser: Any
+
+
+class Totals(NamedTuple):
+    loss: Float[Array, ""]
+    """Summed over the target tokens, without label smoothing."""
+    tokens: Int[Array, ""]
+
+
+def optimiser_of(settings: Optimiser) -> optax.GradientTransformation:
+    """It gives the direction. The rate is applied outside, because it depends on validation."""
+    rules = {
+        "adam": [optax.scale_by_adam(b2=0.98)],
+        # T5's tensors differ in size by orders of magnitude, so each moves by a share of its own, as under Adafactor.
+        "relative-adam": [optax.scale_by_adam(b2=0.98), optax.scale_by_param_block_rms()],
+        "adadelta": [optax.scale_by_adadelta(rho=0.95, eps=1e-6)],
+        "sgd": [],
+    }
+    return optax.chain(
+        optax.clip_by_global_norm(settings.clip) if settings.clip else optax.identity(),
+        *rules[settings.name],
+        optax.add_decayed_weights(settings.weight_decay, lambda tree: jax.tree.map(lambda own: own.ndim > 1, tree)),
+    )
+
+
+class Stepper:
+    def __init__(self, settings: Settings, network: Network, start: int, layout: Layout) -> None:
+        self._settings, self._network, self._start, self._layout = settings, network, start, layout
+        self._optimiser = optimiser_of(settings.optimiser)
+        self.dtype = product_type(settings.dtype)
+        weights = {name: jax.ShapeDtypeStruct(shape, jnp.float32) for name, shape in network.shapes().items()}
+        shapes = State(weights, jax.eval_shape(self._optimiser.init, weights))
+        self._shardings = layout.of(shapes)
+        self.template = jax.tree.map(
+            lambda own, sharding: jax.ShapeDtypeStruct(own.shape, own.dtype, sharding=sharding), shapes, self._shardings
+        )
+        options = {"xla_cpu_prefer_vector_width": 512} if jax.default_backend() == "cpu" else {}
+        self._update = jax.jit(
+            self._updated, out_shardings=(self._shardings, layout.whole), donate_argnums=0, compiler_options=options
+        )
+        self._measure = jax.jit(self._totals, out_shardings=layout.whole, compiler_options=options)
+
+    def begin(self, weights: dict[str, np.ndarray]) -> State:
+        placed = self._layout.place(weights)
+        return State(placed, jax.jit(self._optimiser.init, out_shardings=self._shardings.optimiser)(placed))
+
+    def update(self, state: State, batch: Batch, rate: float, frozen: bool = False) -> tuple[State, Totals]:
+        """`state` is used up. With `frozen`, the embeddings stay as they are."""
+        return self._update(state, self._layout.place_batch(batch), np.float32(rate), np.bool_(frozen))
+
+    def measure(self, weights: Weights, batch: Batch) -> Totals:
+        return self._measure(weights, self._layout.place_batch(batch))
+
+    def _loss(self, weights: Weights, part: Batch, dropout: float) -> tuple[Float[Array, ""], Float[Array, ""]]:
+        """The sums with label smoothing and without."""
+        weights = jax.lax.with_sharding_constraint(weights, self._layout.whole)
+        model, real = self._network.with_weights(weights, self.dtype), part.targets != PADDING
+        inputs = jnp.where(real, jnp.roll(part.targets, 1, axis=-1).at[:, 0].set(self._start), PADDING)
+        logits = model.logits(model.train_states(part.sources, inputs, Dropout(dropout, part.seeds)))
+        smoothed, plain = cross_entropy(logits, part.targets, self._settings.optimiser.label_smoothing)
+        return jnp.where(real, smoothed, 0).sum(), jnp.where(real, plain, 0).sum()
+
+    def _totals(self, weights: Weights, batch: Batch) -> Totals:
+        losses = jax.lax.map(lambda part: self._loss(weights, part, 0.0)[1], batch)
+        return Totals(losses.sum(), (batch.targets != PADDING).sum())
+
+    def _updated(self, state: State, batch: Batch, rate: Array, frozen: Array) -> tuple[State, Totals]:
+        def add(sums: Any, part: Batch) -> tuple[Any, None]:
+            gradients, loss = jax.grad(self._loss, has_aux=True)(state.weights, part, self._settings.model.dropout)
+            gradients = jax.lax.with_sharding_constraint(gradients, self._shardings.weights)
+            return jax.tree.map(jnp.add, sums, (gradients, loss)), None
+
+        def without_frozen(tree: Weights) -> Weights:
+            return {name: jnp.where(frozen, 0, own) if name in EMBEDDINGS else own for name, own in tree.items()}
+
+        (gradients, loss), _ = jax.lax.scan(add, (optax.tree.zeros_like(state.weights), jnp.float32(0)), batch)
+        real = batch.targets != PADDING
+        count = real.sum() if self._settings.optimiser.loss_per == "token" else real[..., 0].sum()
+        gradients = without_frozen(optax.tree.scale(1 / count, gradients))
+        direction, optimiser = self._optimiser.update(gradients, state.optimiser, state.weights)
+        weights = optax.tree.add_scale(state.weights, -rate, without_frozen(direction))
+        return State(weights, optimiser), Totals(loss, real.sum())
+
+
+def cross_entropy(
+    logits: Float[Array, "*rows vocab"], targets: Int[Array, "*rows"], smoothing: float
+) -> tuple[Float[Array, "*rows"], Float[Array, "*rows"]]:
+    """With label smoothing and without."""
+    normaliser = jax.nn.logsumexp(logits, axis=-1)
+    # A comparison's gradient fuses with the softmax's. That of a lookup is a scatter into an array as large.
+    right = jnp.where(jnp.arange(logits.shape[-1]) == targets[..., None], logits, 0).sum(axis=-1)
+    return normaliser - (1 - smoothing) * right - smoothing * logits.mean(axis=-1), normaliser - right
+
+
+@jax.jit
+def all_finite(state: State) -> Array:
+    return jnp.array([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(state)]).all()

@@ -1,0 +1,56 @@
+"""Loss and sacreBLEU on the held-out corpora."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import fmean
+
+import jax
+import numpy as np
+from sacrebleu.metrics import BLEU
+
+from paranet_jax.checkpoints.description import Description
+from paranet_jax.checkpoints.loading import Checkpoint
+from paranet_jax.training.batches import Batches
+from paranet_jax.training.preparation import Entry
+from paranet_jax.training.settings import Direction, Validation
+from paranet_jax.training.step import Stepper, Weights
+from paranet_jax.translation.buckets import evenly_spaced
+from paranet_jax.translation.cluster import gather
+from paranet_jax.translation.engine import Engine
+from paranet_jax.translation.translator import Translator
+
+
+def mean_loss(stepper: Stepper, weights: Weights, batches: Batches) -> float:
+    loss, tokens = np.array([jax.device_get(stepper.measure(weights, batch)) for batch in batches.once()], float).sum(0)
+    return float(loss / tokens)
+
+
+class Bleu:
+    """Decodes as `Translator` does. The hosts divide the sentences."""
+
+    def __init__(self, settings: Validation, entries: Sequence[Entry], model: Description) -> None:
+        self._beam, self._model = settings.beam, model
+        pairs: dict[Direction, list[Sequence[str]]] = defaultdict(list)
+        for entry in entries if settings.sentences else ():
+            for direction in entry.directions:
+                order = 1 if direction == entry.corpus.languages else -1
+                pairs[direction] += (pair[1:][::order] for pair in entry.pairs())
+        self._pairs = {direction: evenly_spaced(own, settings.sentences) for direction, own in pairs.items()}
+
+    def scores(self, weights: dict[str, np.ndarray]) -> dict[str, float]:
+        """The mean over the directions, and each one's score if there are several."""
+        if not self._pairs:
+            return {}
+        model, dtype = self._model, "float32" if jax.default_backend() == "cpu" else "bfloat16"
+        network = model.network.with_weights(jax.device_put(weights), dtype)
+        checkpoint = Checkpoint("", network, model.tokenizer, model.network.sizes["vocab"], "", model.prompts)
+        engine = Engine.place(checkpoint, dtype, None, None)
+        scores = {f"validation_bleu_{a}:{b}": self._score(Translator(engine, a, b)) for a, b in self._pairs}
+        return {"validation_bleu": fmean(scores.values())} | (scores if len(scores) > 1 else {})
+
+    def _score(self, translator: Translator) -> float:
+        own = self._pairs[translator.source, translator.target][jax.process_index() :: jax.process_count()]
+        results = translator.translate([source for source, _ in own], beam=self._beam, progress=False)
+        judged = [(found[0].text if found else "", target) for found, (_, target) in zip(results, own, strict=True)]
+        outputs, references = zip(*(pair for share in gather(judged) for pair in share), strict=True)
+        return BLEU(force=True).corpus_score(outputs, [references]).score
