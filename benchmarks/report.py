@@ -15,6 +15,8 @@ _COLUMNS = {
     "pairs": ("Pairs", ""),
     "pair_rate": ("Pairs/s", ",.1f"),
     "pivots": ("Pivots", ""),
+    "languages": ("Languages", ""),
+    "pivots_each": ("Pivots in each", ""),
     "sentences": ("Lines", ""),
     "system": ("System", ""),
     "run_seconds": ("Seconds", ".1f"),
@@ -29,6 +31,15 @@ _COLUMNS = {
     "mean_log_prob": ("Mean log P", ".1f"),
     "dtype": ("Type", ""),
     "giga_operations_per_second": ("Billion operations/s", ".0f"),
+    "network": ("Network", ""),
+    "size": ("Size", ""),
+    "paranet": ("paranet", ",d"),
+    "float32": ("PyTorch float32", ",d"),
+    "bfloat16": ("PyTorch bfloat16", ",d"),
+    "bfloat16+compile": ("PyTorch bfloat16, compiled", ",d"),
+    "ours_over_best": ("Ours ÷ the best", ".2f"),
+    "exact": ("Exactly the source", ""),
+    "log_prob": ("Mean log P(source)", ".2f"),
 }
 
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,7 +36,8 @@ class Card:
 
     def as_json(self) -> str:
         content = {"model_type": MODEL_TYPE, "format_version": FORMAT_VERSION} | dataclasses.asdict(self)
-        directions = [{"source": a, "target": b, "prompt": prompt} for (a, b), prompt in content.pop("prompts").items()]
+        directions = [{"source": a, "target": b, "prompt": prompt} for (a, b), prompt in self.prompts.items()]
+        del content["prompts"]
         return json.dumps(content | {"directions": directions}, indent=2) + "\n"
 
     def round_trips(self) -> tuple[str, list[str]]:
@@ -48,5 +49,5 @@ class Card:
         return language, pivots[language]
 
 
-def listed(directions: Any) -> str:
+def listed(directions: Iterable[tuple[str, str]]) -> str:
     return ", ".join(" to ".join(pair) for pair in directions)

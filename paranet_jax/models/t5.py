@@ -293,8 +293,8 @@ class T5(nnx.Module):
     ) -> Float[Array, "sentence target width"]:
         present, positions = (sources != PADDING)[:, None, None], jnp.arange(sources.shape[1])
         x, view = drop(self.embed(sources)), View(present, self.encoder_bias(positions, positions))
-        for layer in self.encoder:
-            x = layer.feed_forward(layer.attention(x, view, drop), drop)
+        for own in self.encoder:
+            x = own.feed_forward(own.attention(x, view, drop), drop)
         states, positions = self.encoder_norm(x), jnp.arange(inputs.shape[1])
         x, view = (
             drop(self.embed(inputs)),

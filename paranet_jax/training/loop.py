@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 
 import jax
+import numpy as np
 
 from paranet_jax.checkpoints.trained import export
 from paranet_jax.errors import ParaNetError
@@ -134,7 +135,7 @@ class Trainer:
             self._export(weights)
         return values
 
-    def _export(self, weights: dict) -> None:
+    def _export(self, weights: dict[str, np.ndarray]) -> None:
         on_first_host(lambda: export(self._workdir.model, self.model, weights))
 
 

@@ -58,9 +58,8 @@ def _run(settings: Settings, workdir: Workdir, asked_to_stop: Callable[[], bool]
         kept = "No checkpoint was saved yet" if step is None else f"The checkpoint of step {step} is kept"
         raise ParaNetError(f"{_explanation(error, workdir)}. {kept}") from error
     if finished:
-        _say(
-            f"Finished at step {progress.step}. {workdir.model} has the weights of step {progress.best_step or progress.step}"
-        )
+        best = progress.best_step or progress.step
+        _say(f"Finished at step {progress.step}. {workdir.model} has the weights of step {best}")
     else:
         _say(f"Saved step {progress.step}. The same command goes on from there")
     return finished

@@ -50,7 +50,7 @@ class Stepper:
         self._settings, self._network, self._start, self._layout = settings, network, start, layout
         self._optimiser = optimiser_of(settings.optimiser)
         self.dtype = product_type(settings.dtype)
-        weights = {name: jax.ShapeDtypeStruct(shape, jnp.float32) for name, shape in network.shapes().items()}
+        weights: Any = {name: jax.ShapeDtypeStruct(shape, jnp.float32) for name, shape in network.shapes().items()}
         shapes = State(weights, jax.eval_shape(self._optimiser.init, weights))
         self._shardings = layout.of(shapes)
         self.template = jax.tree.map(

@@ -1,0 +1,44 @@
+"""How well one pivot, many pivots and several languages recover the source. Writes a table into OUTPUT.md."""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+from sacrebleu.metrics import BLEU
+
+from benchmarks import report
+from paranet_jax import ParaNet
+from paranet_jax.evaluation.intervals import estimate
+from paranet_jax.text.lines import file_lines
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", required=True, help="as for `paranet paraphrase`")
+    parser.add_argument("--text", type=Path, required=True, help="one sentence a line")
+    parser.add_argument("--pivots", type=int, nargs="+", default=[1, 8], help="in each language")
+    parser.add_argument("--output", type=Path, required=True)
+    options = parser.parse_args()
+
+    texts, codes, rows = list(file_lines(options.text)), ParaNet.load(options.model).languages, []
+    for languages in (*codes, ",".join(codes)):
+        for pivots in options.pivots:
+            net = ParaNet.load(options.model, languages=languages, pivots=pivots)
+            outputs = [found[0].text if found else "" for found in net.paraphrase(texts, n=1, raw=True)]
+            exact = estimate([100.0 * (output == text) for output, text in zip(outputs, texts, strict=True)])
+            assert exact is not None
+            rows.append(
+                {
+                    "languages": languages,
+                    "pivots_each": pivots,
+                    "bleu": BLEU().corpus_score(outputs, [texts]).score,
+                    "exact": f"{exact.mean:.1f}% ({exact.low:.1f} to {exact.high:.1f})",
+                    "log_prob": float(np.mean(net.log_prob(texts, texts))),
+                }
+            )
+    print(report.table(rows))
+    report.write_tables(Path(f"{options.output}.md"), {"recovery": rows})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,116 @@
+"""Training throughput of each architecture, beside the same network in PyTorch. Writes a table into OUTPUT.md.
+
+The weights and tokens are random, so it needs no data and no network.
+"""
+
+import argparse
+import dataclasses
+import sys
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+from benchmarks import report
+from benchmarks.workers import Worker
+from paranet_jax.cli.train import read_settings
+from paranet_jax.training.allocator import keep_freed_memory
+
+_CONFIGS = Path(__file__).parents[1] / "configs"
+# A config, changes to it, and the length of the sentences.
+_CASES = {
+    "small": {
+        "gru": ("multi30k_gru", "", 16),
+        "lstm": ("multi30k_gru", "model.architecture=lstm model.layers=2", 16),
+        "transformer": ("multi30k_transformer", "optimiser.name=adam", 16),
+    },
+    "full": {
+        "gru": ("mallinson_wmt15", "", 32),
+        "lstm": ("zhou_bible", "", 32),
+        "transformer": ("transformer", "optimiser.name=adam batch.tokens=4096", 32),
+    },
+}
+_OURS = "paranet"
+_SECONDS_A_ROUND = 2
+
+
+@cache
+def _open(system: str, size: str, architecture: str) -> tuple[float, Callable[[], float], int]:
+    """The loss before any step, a function that takes one, and its target tokens."""
+    from paranet_jax.training.batches import Batch
+    from paranet_jax.training.start import new_network
+
+    name, changes, length = _CASES[size][architecture]
+    settings = read_settings(str(_CONFIGS / f"{name}.py"), [f"--config.{own}" for own in changes.split()])
+    network, rows = new_network(settings.model, settings.vocabulary.size), settings.batch.rows(length)
+    tokens = np.random.default_rng(0).integers(3, settings.vocabulary.size, (2, 1, rows, length), np.int32)
+    batch = Batch(tokens[0], tokens[1], np.arange(rows, dtype=np.uint32)[None])
+    if system == _OURS:
+        return *_our_stepper(network, settings, batch), rows * length
+    from benchmarks.systems.torch_training import stepper
+
+    return *stepper(network, settings, batch, system), rows * length
+
+
+def _our_stepper(network: Any, settings: Any, batch: Any) -> tuple[float, Callable[[], float]]:
+    from paranet_jax.training.layout import Layout
+    from paranet_jax.training.step import Stepper
+
+    stepper = Stepper(dataclasses.replace(settings, dtype="auto"), network, 0, Layout(sharded=False))
+    state = stepper.begin(network.initial_weights(0))
+    first = stepper.measure(state.weights, batch)
+
+    def step() -> float:
+        nonlocal state
+        state, totals = stepper.update(state, batch, 1e-4)
+        return float(totals.loss)
+
+    return float(first.loss / first.tokens), step
+
+
+def _time(system: str, size: str, architecture: str) -> tuple[float, float]:
+    first, step, tokens = _open(system, size, architecture)
+    start, steps = time.perf_counter(), 0
+    while (seconds := time.perf_counter() - start) < _SECONDS_A_ROUND:
+        step()
+        steps += 1
+    return first, steps * tokens / seconds
+
+
+def _compare(systems: list[str], size: str, architecture: str, rounds: int) -> dict[str, Any]:
+    with ExitStack() as stack:
+        workers = {system: stack.enter_context(Worker()) for system in systems}
+        for worker in workers.values():
+            worker.call(keep_freed_memory)  # The peers gain from it too.
+        turns = [{own: workers[own].call(_time, own, size, architecture) for own in systems} for _ in range(rounds + 1)]
+    losses = {own: loss for own, (loss, _) in turns[0].items()}
+    if max(losses.values()) - min(losses.values()) > 0.01:
+        raise SystemExit(f"The {architecture} networks are not the same: their losses are {losses}")
+    rates = {own: median(turn[own][1] for turn in turns[1:]) for own in systems}
+    row = {"network": architecture, "size": size} | {own: round(rate) for own, rate in rates.items()}
+    row["ours_over_best"] = rates[_OURS] / max(rates[own] for own in systems[1:])
+    print(row, losses, file=sys.stderr)
+    return row
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--output", type=Path, required=True)
+    parser.add_argument("--sizes", nargs="+", choices=_CASES, default=list(_CASES))
+    parser.add_argument("--architectures", nargs="+", choices=_CASES["small"], default=list(_CASES["small"]))
+    parser.add_argument("--peers", nargs="+", default=["float32", "bfloat16"], help="also bfloat16+compile")
+    parser.add_argument("--rounds", type=int, default=5, help="timed turns, after one that warms up")
+    options = parser.parse_args()
+    systems = [_OURS, *options.peers]
+    rows = [_compare(systems, size, own, options.rounds) for size in options.sizes for own in options.architectures]
+    print(report.table(rows))
+    report.write_tables(Path(f"{options.output}.md"), {"training": rows})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,103 @@
+import dataclasses
+import json
+
+import jax
+import numpy as np
+import pytest
+from scipy.special import log_softmax
+
+from paranet_jax import Translator
+from paranet_jax.models.dropout import keep_all
+from paranet_jax.training.batches import Batch
+from paranet_jax.training.layout import Layout
+from paranet_jax.training.run import train
+from paranet_jax.training.settings import Data
+from paranet_jax.training.start import new_network
+from paranet_jax.training.step import Stepper
+from paranet_jax.training.workdir import Workdir
+from tests import tiny
+from tests.training.corpus import smoke, write
+
+SMALL = {"model.embedding": 8, "model.hidden": 8, "model.tied_head": False, "optimiser.clip": 0}
+TOKENS = np.where(
+    np.arange(5) < np.array([5, 2, 3, 0])[:, None], np.random.default_rng(0).integers(1, 20, (2, 4, 5)), -1
+)
+
+
+def prepared(changes, parts=1):
+    settings = smoke(SMALL | changes)
+    network = new_network(settings.model, 20)
+    stepper, weights = Stepper(settings, network, 0, Layout(sharded=False)), network.initial_weights(0)
+    batch = Batch(*TOKENS.reshape(2, parts, -1, 5).astype(np.int32), np.arange(4, dtype=np.uint32).reshape(parts, -1))
+    return network, stepper, weights, batch
+
+
+def test_an_accumulated_update_descends_the_smoothed_loss_and_can_spare_the_embeddings():
+    changes = {
+        "model.architecture": "gru",
+        "model.dropout": 0,
+        "optimiser.name": "sgd",
+        "optimiser.loss_per": "sentence",
+    }
+    network, stepper, weights, batch = prepared(changes, parts=2)
+    sources, targets = TOKENS
+
+    @jax.jit
+    def logits(weights):
+        model = network.with_weights(weights, "float32")
+        return model.logits(model.train_states(sources, np.pad(targets[:, :-1], ((0, 0), (1, 0))), keep_all))
+
+    def loss(weights, smoothing=0.1):
+        wanted = np.eye(20)[targets] * (1 - smoothing) + smoothing / 20
+        return -(wanted * log_softmax(np.float64(logits(weights)), axis=-1))[targets >= 0].sum()
+
+    state, totals = stepper.update(stepper.begin(weights), batch, 1e-3)
+    assert (float(totals.loss), int(totals.tokens)) == (pytest.approx(loss(weights, 0), rel=1e-5), 10)
+    # To first order, a step of -rate * gradient lowers the loss by |step|² / rate. There are three sentences.
+    moved = sum(((state.weights[name] - own) ** 2).sum() for name, own in weights.items())
+    assert (loss(weights) - loss(state.weights)) / 3 == pytest.approx(float(moved) / 1e-3, rel=0.02)
+
+    frozen = stepper.update(stepper.begin(weights), batch, 1.0, frozen=True)[0].weights
+    assert [name for name, own in weights.items() if (frozen[name] == own).all()] == ["embedding.weight"]
+
+
+def test_the_lstm_learns_in_bfloat16_with_adadelta():
+    changes = {"model.architecture": "lstm", "model.layers": 2, "dtype": "bfloat16", "optimiser.name": "adadelta"}
+    _, stepper, weights, batch = prepared(changes)
+    state, losses = stepper.begin(weights), []
+    for _ in range(200):
+        state, totals = stepper.update(state, batch, 5.0)
+        losses.append(float(totals.loss) / 10)
+    assert losses[0] > 2.5 and np.mean(losses[-20:]) < 1.2
+
+
+def test_fine_tuning_starts_from_the_checkpoint_and_keeps_its_prompts(tmp_path):
+    base = tiny.write_checkpoint(
+        tmp_path / "base", 1, words=[*tiny.WORDS, "translate", "English", "to", "French:"], **tiny.KINDS["gated-gelu"]
+    )
+    sources = tiny.texts(16, 0, longest=4)
+    targets = ["a small cat"] * 16
+    corpus = {
+        "main": {"direction": "en:fr", "tsv": write(tmp_path / "own.tsv", (f"{own}\ta small cat" for own in sources))}
+    }
+    settings = smoke(
+        {
+            "model.init": base,
+            "model.dropout": 0,
+            "steps": 40,
+            "log_every": 1,
+            "batch.sentences": 16,
+            "optimiser.warmup": 5,
+            "validation.sentences": 0,
+        }
+    )
+    settings = dataclasses.replace(settings, data=Data(train=corpus, buckets=(8,)))
+    assert train(settings, Workdir(str(tmp_path / "run")))
+
+    before, after = (
+        Translator.load(own, "en", "fr", dtype="float32", batch_tokens=2048)
+        for own in (base, tmp_path / "run" / "model")
+    )
+    first = json.loads((tmp_path / "run" / "metrics.jsonl").read_text().splitlines()[0])
+    assert first["loss"] == pytest.approx(-before.log_prob(sources, targets).sum() / 64, rel=1e-4)
+    assert after.log_prob(sources, targets).min() > np.log(0.5)
