@@ -2,8 +2,10 @@
 
 import dataclasses
 import logging
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -57,9 +59,16 @@ def _explained(problem: str, remedy: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # Orbax and TensorStore raise many kinds.
+        sys.excepthook = partial(_unless_loop_is_closed, sys.excepthook)
         raise ParaNetError(f"{problem} ({_cause(error)}); {remedy}") from error
     finally:
         logging.disable(logging.NOTSET)
+
+
+def _unless_loop_is_closed(hook: Callable[..., Any], kind: type, error: BaseException, traceback: Any) -> None:
+    """TensorStore's other writes end after Orbax has given up, and each then reports that nobody waits for it."""
+    if str(error) != "Event loop is closed":
+        hook(kind, error, traceback)
 
 
 def _cause(error: BaseException) -> str:

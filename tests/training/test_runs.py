@@ -9,13 +9,14 @@ import sys
 import time
 
 import pytest
+from sacrebleu import corpus_bleu
 from tensorboardX.proto.event_pb2 import Event
 
 from paranet_jax import ParaNet, ParaNetError, Translator
 from paranet_jax.cli.main import main
-from tests.training.corpus import CONFIGS, ENGLISH, FRENCH, GERMAN, flags
+from tests.training.corpus import CONFIGS, ENGLISH, flags
 
-SHORT = {"steps": 400, "validation.sentences": 0, "checkpoint.every": 50}
+SHORT = {"steps": 300, "log_every": 5, "validation.every": 50, "validation.sentences": 0, "checkpoint.every": 40}
 FOUR_DEVICES = {"JAX_PLATFORMS": "cpu", "XLA_FLAGS": "--xla_force_host_platform_device_count=4"}
 
 
@@ -53,7 +54,9 @@ def signal_after(step, workdir, process, number):
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
     workdir = tmp_path_factory.mktemp("unbroken")
-    subprocess.run([sys.executable, CONFIGS.parent / "train.py", *arguments(workdir)], check=True)
+    subprocess.run(
+        [sys.executable, CONFIGS.parent / "train.py", *arguments(workdir, {"validation.sentences": 8})], check=True
+    )
     return workdir
 
 
@@ -72,10 +75,14 @@ def test_the_exported_folder_translates_and_pivots_wherever_it_is_moved(unbroken
         ParaNet.load(folder)
 
 
-def test_tags_choose_the_language(unbroken):
-    for code, references in (("de", GERMAN), ("fr", FRENCH)):
-        found = Translator.load(unbroken / "model", "en", code, dtype="float32").translate(ENGLISH[:8], beam=1)
-        assert sum(own[0].text == reference for own, reference in zip(found, references, strict=False)) >= 5
+def test_tags_choose_the_language_and_the_recorded_bleu_is_the_exported_models(unbroken):
+    rows = [line.split("\t") for line in (CONFIGS / "smoke" / "dev.tsv").read_text("utf-8").splitlines()[1::5]]
+    english, *others = zip(*rows, strict=True)
+    best = min((own for own in records(unbroken) if "validation_loss" in own), key=lambda own: own["validation_loss"])
+    for code, references in zip(("de", "fr"), others, strict=True):
+        found = Translator.load(unbroken / "model", "en", code, dtype="float32").translate(english, beam=1)
+        bleu = corpus_bleu([own[0].text for own in found], [references]).score
+        assert bleu > 15 and bleu == pytest.approx(best[f"validation_bleu_en:{code}"])
 
 
 def test_tensorboard_gets_the_same_records(unbroken):
@@ -89,7 +96,7 @@ def test_tensorboard_gets_the_same_records(unbroken):
 
 def test_a_kill_and_a_full_disk_change_no_loss(unbroken, python, tmp_path):
     killed = python("train.py", *arguments(tmp_path))
-    signal_after(70, tmp_path, killed, signal.SIGKILL)
+    signal_after(55, tmp_path, killed, signal.SIGKILL)
     finish(killed, -signal.SIGKILL)
     kept = saved_steps(tmp_path)
 
@@ -101,7 +108,7 @@ def test_a_kill_and_a_full_disk_change_no_loss(unbroken, python, tmp_path):
     assert f"free some disk space. The checkpoint of step {kept[-1]} is kept" in error and "Traceback" not in error
     assert saved_steps(tmp_path) == kept
 
-    assert f"at step {kept[-1]} of 400" in finish(python("train.py", *arguments(tmp_path)))
+    assert f"at step {kept[-1]} of 300" in finish(python("train.py", *arguments(tmp_path)))
     assert losses(tmp_path) == losses(unbroken)
     assert len({(own / "model" / "model.safetensors").read_bytes() for own in (tmp_path, unbroken)}) == 1
 
@@ -114,14 +121,14 @@ def test_a_run_agrees_as_it_moves_between_layouts_devices_and_processes(unbroken
         assert f"Saved step {saved}." in error and records(tmp_path)[-1]["step"] <= saved
         return saved
 
-    step = stop(10, python("train.py", *arguments(tmp_path, {"layout": "sharded"}), **FOUR_DEVICES))
-    step = stop(step + 20, python("train.py", *arguments(tmp_path, {"accumulation": 3}), **FOUR_DEVICES))
+    step = stop(5, python("train.py", *arguments(tmp_path, {"layout": "sharded"}), **FOUR_DEVICES))
+    step = stop(step + 10, python("train.py", *arguments(tmp_path, {"accumulation": 3}), **FOUR_DEVICES))
     with socket.create_server(("127.0.0.1", 0)) as probe:
         address = f"127.0.0.1:{probe.getsockname()[1]}"
     hosts = {"layout": "sharded", "hosts.enabled": True, "hosts.coordinator": address, "hosts.count": 2}
     # Only the second host gets the signal.
     stop(
-        200,
+        max(50, step + 10),
         *(python("train.py", *arguments(tmp_path, hosts | {"hosts.index": i}), JAX_PLATFORMS="cpu") for i in range(2)),
     )
     found = losses(tmp_path)
