@@ -18,8 +18,7 @@ def get_config(direction: str = "fr-en") -> ConfigDict:
     config = paranet_jax.get_training_config("gru")
     for code in ("fr", "de", "cs"):
         corpus = {"direction": f"{code}:en", "tfds": f"wmt15_translate/{code}-en"}
-        config.data.train[code] = corpus
-        config.data.validation[code] = corpus | {"split": "validation"}
+        config.data.train[code] = config.data.validation[code] = corpus
     config.data.directions = direction.replace("-", ":")
     # The paper adds back-translated news for German and into Czech. Give this entry its source and target files.
     config.data.train.back_translated = {"direction": config.data.directions, "one_way": True}

@@ -5,6 +5,7 @@ import difflib
 import json
 import os
 import runpy
+import traceback
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from numbers import Integral, Real
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from paranet_jax.card import MODEL_TYPE, Card, listed
-from paranet_jax.errors import ParaNetError, first_line, require_count, require_share
+from paranet_jax.errors import ParaNetError, require_count, require_share
 from paranet_jax.job import MAX_BEAM, Hosts, Job
 
 if TYPE_CHECKING:
@@ -158,11 +159,19 @@ def run_config_file(path: Path, *arguments: str) -> Any:
     if not path.is_file():
         raise ParaNetError(f"No such config file: {path}; check the path")
     try:
-        return runpy.run_path(str(path))["get_config"](*arguments)
+        function = runpy.run_path(str(path)).get("get_config")
+        if function is None:
+            raise ParaNetError(f"{path} is not a config; it must define get_config()")
+        return function(*arguments)
+    except ParaNetError:
+        raise
     except Exception as error:  # The file is the user's own program.
-        raise ParaNetError(
-            f"{path} failed ({type(error).__name__}: {first_line(error)}); it must define get_config()"
-        ) from error
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
+        where = f"{path}, line {lines[-1]}" if lines else str(path)
+        # ml_collections wraps a KeyError, whose suggestion is on a second line.
+        cause = error.args[0] if error.args and isinstance(error.args[0], KeyError) else error
+        message = " ".join(str(cause.args[0] if isinstance(cause, KeyError) and cause.args else cause).split())
+        raise ParaNetError(f"{where} failed ({type(error).__name__}: {message}); mend the file") from error
 
 
 def updated(settings: Settings, changes: Any, where: str = "") -> Settings:

@@ -30,7 +30,9 @@ class ModelFiles:
             for name in names:
                 if path := locate(name):
                     return path
-        raise ParaNetError(f"{self.name} has no {' or '.join(names)}; give a complete checkpoint")
+        is_run = self._folder is not None and (self._folder / "run.json").exists()
+        remedy = "a run's model is in its folder model/" if is_run else "give a complete checkpoint"
+        raise ParaNetError(f"{self.name} has no {' or '.join(names)}; {remedy}")
 
     def _local(self, name: str) -> Path | None:
         if self._folder is not None:

@@ -31,14 +31,17 @@ def describe_trained(files: ModelFiles, settings: dict[str, Any]) -> Description
     return Description(network, read_tokenizer(files), Prompts(card.prompts, general=card.pretrained))
 
 
+def card_of(model: Description) -> Card:
+    return Card(*model.network, dict(model.prompts.own), model.prompts.general)
+
+
 def export(folder: Path, model: Description, weights: Mapping[str, np.ndarray]) -> None:
     """The folder is whole at every moment. If it exists, it must hold this model with other weights."""
-    card = Card(*model.network, dict(model.prompts.own), model.prompts.general)
     draft = folder.with_name(f"{folder.name}.partial")
     draft.mkdir(exist_ok=True)
     try:
         for name, content in (
-            ("config.json", card.as_json().encode()),
+            ("config.json", card_of(model).as_json().encode()),
             ("spiece.model", model.tokenizer.serialised()),
             (_WEIGHTS, save(dict(weights))),
         ):

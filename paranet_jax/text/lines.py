@@ -16,22 +16,27 @@ _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
-def file_lines(path: str | os.PathLike[str]) -> Iterator[str]:
+def file_lines(path: str | os.PathLike[str], stray_returns: bool = False) -> Iterator[str]:
     """`read_lines` of a file."""
     with Path(path).expanduser().open("rb") as stream:
-        yield from read_lines(stream, str(path))
+        yield from read_lines(stream, str(path), stray_returns)
 
 
-def read_lines(stream: BinaryIO, name: str) -> Iterator[str]:
-    """UTF-8 lines, gzipped or not, without their ends, which may be LF, CRLF or CR. A byte-order mark is skipped."""
+def read_lines(stream: BinaryIO, name: str, stray_returns: bool = False) -> Iterator[str]:
+    """UTF-8 lines, gzipped or not, without their ends, which may be LF, CRLF or CR. A byte-order mark is skipped.
+
+    With `stray_returns`, a CR within a line of an LF or CRLF file is text, as it is to `wc -l`.
+    """
     content: Any = stream if hasattr(stream, "peek") else io.BufferedReader(stream)  # type: ignore[type-var]
     if content.peek(2).startswith(_GZIP_MAGIC):
         content = gzip.GzipFile(fileobj=content)
     number = 0
     try:
-        with io.TextIOWrapper(content, "utf-8-sig", "surrogateescape") as text:
+        start = content.peek(io.DEFAULT_BUFFER_SIZE) if stray_returns else b""
+        newline = "\n" if stray_returns and (b"\n" in start or b"\r" not in start) else None
+        with io.TextIOWrapper(content, "utf-8-sig", "surrogateescape", newline) as text:
             for number, line in enumerate(text, 1):
-                yield checked(line.removesuffix("\n"), f"{name}, line {number}")
+                yield checked(line.removesuffix("\n").removesuffix("\r"), f"{name}, line {number}")
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise ParaNetError(
             f"{name} is a gzip file that is cut short or damaged after line {number}; copy or compress it again"

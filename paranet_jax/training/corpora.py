@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain, zip_longest
 from pathlib import Path
 from typing import NamedTuple
@@ -11,9 +12,12 @@ from paranet_jax.files.headers import named_pair
 from paranet_jax.files.names import format_of
 from paranet_jax.files.reading import open_table
 from paranet_jax.text.lines import checked, file_lines
+from paranet_jax.text.prompts import LANGUAGES
 from paranet_jax.training.settings import Corpus
 
 _TFDS_BLOCK = 4096
+# Crawled text has stray carriage returns, each of which would shift all pairs after it.
+_lines = partial(file_lines, stray_returns=True)
 
 
 class Pair(NamedTuple):
@@ -49,12 +53,12 @@ def read_pairs(corpus: Corpus, root: str) -> Iterator[Pair]:
 
 
 def _aligned(*paths: Path) -> Iterator[Pair]:
-    lines = enumerate(zip_longest(*map(file_lines, paths)), 1)
+    lines = enumerate(zip_longest(*map(_lines, paths)), 1)
     for number, sides in lines:
         if None not in sides:
             yield Pair(number, *sides)
         elif "".join(filter(None, sides)).strip():  # Empty lines at the end of one file shift nothing.
-            counts = [sum(1 for _ in file_lines(path)) for path in paths]
+            counts = [sum(1 for _ in _lines(path)) for path in paths]
             raise ParaNetError(
                 f"{paths[0]} has {counts[0]} lines but {paths[1]} has {counts[1]}; give files that match line by line"
             )
@@ -65,8 +69,8 @@ def _from_table(corpus: Corpus, path: Path) -> Iterator[Pair]:
     rows = iter(table.rows())
     if (first := next(rows, None)) is None:
         return
-    names = [name.strip() for name in first.values]
-    columns = tuple(map(names.index, corpus.languages)) if set(corpus.languages) <= set(names) else named_pair(names)
+    names = [name.strip().casefold() for name in first.values]
+    columns = _language_columns(names, corpus) or named_pair(names)
     if columns is None:
         if len(names) != 2:
             raise ParaNetError(
@@ -78,11 +82,18 @@ def _from_table(corpus: Corpus, path: Path) -> Iterator[Pair]:
         yield Pair(row.line, *(row.values[column] for column in columns))
 
 
+def _language_columns(names: list[str], corpus: Corpus) -> tuple[int, ...]:
+    for spellings in (corpus.languages, [LANGUAGES.get(code, code) for code in corpus.languages]):
+        if all(own.casefold() in names for own in spellings):
+            return tuple(names.index(own.casefold()) for own in spellings)
+    return ()
+
+
 def _back_translated(corpus: Corpus, path: Path) -> Iterator[Pair]:
     from paranet_jax.translation.translator import Translator
 
     translator = Translator.load(corpus.back_translator, *corpus.languages[::-1])
-    for number, results in enumerate(translator.iter_translate(file_lines(path), beam=1), 1):
+    for number, results in enumerate(translator.iter_translate(_lines(path), beam=1), 1):
         yield Pair(number, results[0].text if results and not results[0].truncated else "", results.source)
 
 

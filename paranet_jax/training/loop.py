@@ -9,16 +9,18 @@ from contextlib import ExitStack, closing
 import jax
 import numpy as np
 
+from paranet_jax.checkpoints.files import ModelFiles
+from paranet_jax.checkpoints.loading import describe
 from paranet_jax.checkpoints.trained import export
 from paranet_jax.errors import ParaNetError
 from paranet_jax.training.batches import Batch, Batches
 from paranet_jax.training.layout import Layout, to_host
 from paranet_jax.training.metrics import Metrics
-from paranet_jax.training.preparation import entries, prepared_tokenizer
+from paranet_jax.training.preparation import entries
 from paranet_jax.training.saving import Saver
 from paranet_jax.training.schedule import Schedule
 from paranet_jax.training.settings import Settings
-from paranet_jax.training.start import describe_model, first_weights
+from paranet_jax.training.start import first_weights
 from paranet_jax.training.step import Stepper, Totals, all_finite
 from paranet_jax.training.validation import Bleu, mean_loss
 from paranet_jax.training.workdir import Workdir
@@ -35,7 +37,7 @@ class Trainer:
 
     def __init__(self, settings: Settings, workdir: Workdir) -> None:
         self._settings, self._workdir = settings, workdir
-        self.model = describe_model(settings, prepared_tokenizer(workdir.data))
+        self.model = describe(ModelFiles(workdir.data))
         layout = Layout(settings.layout == "sharded")
         corpora = entries(settings.data, workdir.data)
         train, held_out = ([own for own in corpora if own.part == part] for part in ("train", "validation"))
@@ -140,4 +142,4 @@ class Trainer:
 
 
 def _diverged(problem: str) -> ParaNetError:
-    return ParaNetError(f"{problem}; lower optimiser.learning_rate or optimiser.clip, or lengthen optimiser.warmup")
+    return ParaNetError(f"{problem}; start again in a new --workdir, with a lower optimiser.learning_rate")

@@ -19,6 +19,8 @@ from paranet_jax.training.corpora import Pair, read_pairs
 from paranet_jax.training.settings import Corpus, Data, Direction, Settings
 from paranet_jax.training.vocabulary import Sample
 
+REPORT = "report.json"
+
 _BLOCK = 10_000
 _TOKENIZER = "spiece.model"
 
@@ -95,7 +97,7 @@ def _fill(settings: Settings, folder: Path, tokenizer: Tokenizer | None) -> None
                 entry.text.unlink()
             report[entry.key] = cleaner.report()
             print(cleaner.summary() + ("" if entry.directions else "; used only for the vocabulary"), file=sys.stderr)
-    (folder / "report.json").write_text(json.dumps(report, indent=2) + "\n")
+    (folder / REPORT).write_text(json.dumps(report, indent=2) + "\n")
 
 
 def _copy_clean_text(entry: Entry, cleaner: Cleaner, root: str, sample: Sample | None) -> None:

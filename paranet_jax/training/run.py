@@ -8,12 +8,13 @@ from contextlib import ExitStack, contextmanager
 
 import jax
 
+from paranet_jax.checkpoints.trained import card_of
 from paranet_jax.errors import ParaNetError, first_line
 from paranet_jax.files.locking import locked
 from paranet_jax.training.loop import Trainer
-from paranet_jax.training.preparation import prepare
+from paranet_jax.training.preparation import prepare, prepared_tokenizer
 from paranet_jax.training.settings import Settings
-from paranet_jax.training.start import given_tokenizer, new_network
+from paranet_jax.training.start import describe_model, given_tokenizer, new_network
 from paranet_jax.training.workdir import Workdir
 from paranet_jax.translation.cluster import join_cluster, on_first_host
 from paranet_jax.translation.compiling import keep_compiled_code
@@ -35,6 +36,10 @@ def train(settings: Settings, workdir: Workdir, prepare_only: bool = False) -> b
             workdir.claim(settings)
             if not workdir.data.exists():
                 prepare(settings, workdir.data, given_tokenizer(settings))
+            if not workdir.has_learned():
+                # Kept beside the tokenizer, so that resuming does not need `model.init`.
+                model = describe_model(settings, prepared_tokenizer(workdir.data))
+                (workdir.data / "config.json").write_text(card_of(model).as_json())
 
         on_first_host(set_up)
         return prepare_only or _run(settings, workdir, stack.enter_context(_stop_requests()))
@@ -51,6 +56,8 @@ def _run(settings: Settings, workdir: Workdir, asked_to_stop: Callable[[], bool]
         f"{network.architecture}, {size:,} parameters, {products}, {jax.device_count()} × {jax.default_backend()}: "
         f"at step {progress.step} of {progress.last_step}"
     )
+    if not settings.data.corpora("validation"):
+        _say("data.validation names no corpus, so nothing is validated and the last weights are exported")
     try:
         finished = trainer.run(asked_to_stop)
     except (ParaNetError, OSError, jax.errors.JaxRuntimeError) as error:

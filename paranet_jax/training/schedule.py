@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 from paranet_jax.training.settings import Settings
 
+_LONGEST_WARMUP_DIVISOR = 5
+"""Or a run on a small corpus would end before its rate had risen."""
+
 
 @dataclass
 class Progress:
@@ -37,7 +40,7 @@ class Schedule:
 
     def rate(self, progress: Progress) -> float:
         """For the step after `progress.step`."""
-        step, warmup = progress.step + 1, max(1, self._optimiser.warmup)
+        step, warmup = progress.step + 1, max(1, min(self._optimiser.warmup, self._steps // _LONGEST_WARMUP_DIVISOR))
         after_warmup = {
             "constant": 1.0,
             "linear": (self._steps + 1 - step) / max(1, self._steps + 1 - warmup),

@@ -45,7 +45,7 @@ class Corpus:
     target: str = ""
     tsv: str = ""
     tfds: str = ""
-    split: str = "train"
+    split: str = ""
     back_translator: str = ""
     one_way: bool = False
     weight: float = 1.0
@@ -97,7 +97,8 @@ class Data:
 
     def corpora(self, part: str) -> dict[str, Corpus]:
         """The entries that name any text."""
-        corpora = {name: corpus for name, corpus in self.entries(part).items() if corpus.given}
+        named = self.entries(part).items()
+        corpora = {name: dataclasses.replace(own, split=own.split or part) for name, own in named if own.given}
         for name, corpus in corpora.items():
             corpus.check(f"data.{part}.{name}")
         return corpora

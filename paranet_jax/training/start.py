@@ -30,9 +30,9 @@ def describe_model(settings: Settings, tokenizer: Tokenizer) -> Description:
     if base and base.prompts.general:
         names = {code: LANGUAGES.get(code, code) for direction in directions for code in direction}
         prompts = {(a, b): DEFAULT_PROMPT.format(source=names[a], target=names[b]) for a, b in directions}
-        return Description(network, tokenizer, Prompts(prompts))
-    tagged = len(directions) > 1 or (base is not None and any(base.prompts.own.values()))
-    prompts = {direction: tag_prompt(*direction) if tagged else "" for direction in directions}
+        return Description(network, tokenizer, Prompts({**base.prompts.own, **prompts}))
+    known = [direction for direction, prompt in base.prompts.own.items() if prompt] if base else []
+    prompts = {own: tag_prompt(*own) if known or len(directions) > 1 else "" for own in (*known, *directions)}
     if untagged := [key for key, own in prompts.items() if not set(tokenizer.encode(own)[:-1]) <= set(tokenizer.tags)]:
         raise ParaNetError(
             f"The vocabulary of {settings.model.init or settings.vocabulary.model} has no tags for "

@@ -9,6 +9,7 @@ from typing import Any
 from paranet_jax.checkpoints.files import read_json
 from paranet_jax.errors import ParaNetError
 from paranet_jax.training.corpora import file_digests
+from paranet_jax.training.preparation import REPORT
 from paranet_jax.training.settings import Settings
 
 FORMAT_VERSION = 1
@@ -24,7 +25,7 @@ class Workdir:
         if "://" in name:
             raise ParaNetError(f"{name} is not a path; mount the bucket, and give a folder in it")
         self.path = Path(name).expanduser()
-        self.data, self.checkpoints, self.model = (self.path / own for own in ("data", "checkpoints", "model"))
+        self.data, self.checkpoints, self.model = (self.path / own for own in ("prepared", "checkpoints", "model"))
         self._record = self.path / "run.json"
 
     def claim(self, settings: Settings) -> None:
@@ -35,12 +36,11 @@ class Workdir:
             for name, corpus in settings.data.corpora(part).items()
         }
         record = json.loads(json.dumps({"config": settings.as_dict(), "files": files}))
-        if not self._record.exists():
-            for taken in (self.data, self.checkpoints, self.model, self.path / "metrics.jsonl"):
-                if taken.exists():
-                    raise ParaNetError(f"{taken} exists but is not from a training run; choose another --workdir")
-        elif changes := _changes(self._recorded(), record):
-            if self.model.exists() or any(own.name.isdigit() for own in self.checkpoints.glob("*")):
+        for taken in (self.data, self.checkpoints, self.model, self.path / "metrics.jsonl"):
+            if taken.exists() and not (self._record.exists() and (taken != self.data or (taken / REPORT).exists())):
+                raise ParaNetError(f"{taken} exists but is not from a training run; choose another --workdir")
+        if self._record.exists() and (changes := _changes(self._recorded(), record)):
+            if self.has_learned():
                 shown = "; ".join(list(changes.values())[:3])
                 raise ParaNetError(
                     f"{self.path} was begun with another config or other data ({shown}); "
@@ -51,6 +51,9 @@ class Workdir:
         draft = self._record.with_suffix(".partial")
         draft.write_text(json.dumps({"format_version": FORMAT_VERSION} | record, indent=2) + "\n")
         draft.replace(self._record)
+
+    def has_learned(self) -> bool:
+        return self.model.exists() or any(own.name.isdigit() for own in self.checkpoints.glob("*"))
 
     def _recorded(self) -> dict[str, Any]:
         record = read_json(self._record)

@@ -52,11 +52,18 @@ def test_every_form_of_a_corpus_gives_the_same_pairs(tmp_path):
     tables = [
         write(tmp_path / "plain.tsv", tabbed),
         write(tmp_path / "named.tsv", ["source\ttarget", *tabbed]),
-        write(tmp_path / "codes.csv", ["id;en;de", *(f"{i};{en};{de}" for i, (de, en) in enumerate(PAIRS))]),
+        write(tmp_path / "codes.csv", ["id;EN;DE", *(f"{i};{en};{de}" for i, (de, en) in enumerate(PAIRS))]),
+        write(tmp_path / "names.tsv", ["English\tGerman", *(f"{en}\t{de}" for de, en in PAIRS)]),
         "saved.tsv.gz",
     ]
     assert all(read(str(tmp_path), tsv=name) == PAIRS for name in tables)
     assert read(source=write(tmp_path / "de", GERMAN[:30]), target=write(tmp_path / "en", [*ENGLISH[:30], ""])) == PAIRS
+
+
+def test_a_stray_carriage_return_shifts_no_pair(tmp_path):
+    (tmp_path / "de").write_bytes(b"Ein\rHund\r\nJa\r\n")
+    (tmp_path / "en").write_bytes(b"A dog\rYes\r")
+    assert read(str(tmp_path), source="de", target="en") == [("Ein\rHund", "A dog"), ("Ja", "Yes")]
 
 
 def test_a_data_set_that_tfds_prepared_is_read(tmp_path, monkeypatch):
@@ -77,8 +84,8 @@ def test_a_data_set_that_tfds_prepared_is_read(tmp_path, monkeypatch):
             return ((i, {"de": de, "en": en}) for i, (de, en) in enumerate(PAIRS))
 
     ToyTranslate(data_dir=tmp_path).download_and_prepare(file_format="array_record")
-    assert sorted(read(str(tmp_path), tfds="toy_translate")) == sorted(PAIRS)
-    for keys in ({"tfds": "toy_translate", "split": "dev"}, {"tfds": "wmt15_translate/de-en"}):
+    assert sorted(read(str(tmp_path), tfds="toy_translate", split="train")) == sorted(PAIRS)
+    for keys in ({"tfds": "toy_translate", "split": "dev"}, {"tfds": "wmt15_translate/de-en", "split": "train"}):
         with pytest.raises(ParaNetError, match="tfds build"):
             read(str(tmp_path), **keys)
 

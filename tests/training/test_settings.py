@@ -35,11 +35,25 @@ def test_a_faulty_setting_is_named_in_one_line(override, message, tmp_path, caps
     assert message in error and error.count("\n") == 1
 
 
-def test_a_mistyped_key_in_the_file_is_named(tmp_path, capsys):
-    text = (CONFIGS / "smoke.py").read_text().replace("config.vocabulary.size", "config.vocabulary.sise")
+@pytest.mark.parametrize(
+    ("key", "message"),
+    [("vocabulary.sise", "vocabulary.sise; did you mean size?"), ("vocabluary.size", 'Did you mean "vocabulary"')],
+)
+def test_a_mistyped_key_in_the_file_is_named(key, message, tmp_path, capsys):
+    text = (CONFIGS / "smoke.py").read_text().replace("vocabulary.size", key)
     (tmp_path / "own.py").write_text(text)
     assert main(["train", "--config", str(tmp_path / "own.py"), "--workdir", str(tmp_path)]) == 1
-    assert "vocabulary.sise; did you mean size?" in capsys.readouterr().err
+    assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("failed_before", [False, True])
+def test_a_folder_of_the_users_is_never_taken_over(failed_before, tmp_path, capsys):
+    command = ["train", "--config", str(CONFIGS / "smoke.py"), "--workdir", str(tmp_path)]
+    if failed_before:
+        assert main([*command, "--config.vocabulary.size=10"]) == 1
+    (tmp_path / "prepared" / "mine").mkdir(parents=True)
+    assert main(command) == 1
+    assert "not from a training run" in capsys.readouterr().err and (tmp_path / "prepared" / "mine").exists()
 
 
 def test_the_papers_six_directions_differ_in_nothing_else():
@@ -89,11 +103,13 @@ def test_zhous_rate_decays_after_a_stall_and_after_each_epoch_from_the_ninth():
 
 @pytest.mark.parametrize(
     ("schedule", "expected"),
-    [("linear", [0.5, 1, 0.75, 0.5, 0.25]), ("inverse-sqrt", [0.5, 1, 0.8165, 0.7071, 0.6325])],
+    [("linear", [0.5, 1, 8 / 9, 7 / 9, 6 / 9]), ("inverse-sqrt", [0.5, 1, 0.8165, 0.7071, 0.6325])],
 )
-def test_the_rate_warms_up_and_falls(schedule, expected):
-    settings = smoke({"steps": 5, "optimiser.warmup": 2, "optimiser.learning_rate": 1, "optimiser.schedule": schedule})
-    assert rates(settings, 10)[0] == pytest.approx(expected, abs=1e-4)
+def test_the_rate_warms_up_for_at_most_a_fifth_of_the_run_and_falls(schedule, expected):
+    settings = smoke(
+        {"steps": 10, "optimiser.warmup": 1000, "optimiser.learning_rate": 1, "optimiser.schedule": schedule}
+    )
+    assert rates(settings, 10)[0][:5] == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize(("share", "last"), [(0, 40), (0.1, 50)])

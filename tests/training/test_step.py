@@ -101,3 +101,6 @@ def test_fine_tuning_starts_from_the_checkpoint_and_keeps_its_prompts(tmp_path):
     first = json.loads((tmp_path / "run" / "metrics.jsonl").read_text().splitlines()[0])
     assert first["loss"] == pytest.approx(-before.log_prob(sources, targets).sum() / 64, rel=1e-4)
     assert after.log_prob(sources, targets).min() > np.log(0.5)
+
+    base.rename(tmp_path / "gone")
+    assert train(settings, Workdir(str(tmp_path / "run")))
