@@ -64,6 +64,8 @@ class Trainer:
                 if jax.process_index() == 0:
                     self._metrics = stack.enter_context(closing(Metrics(self._workdir.path, progress)))
             batches = stack.enter_context(closing(self._batches.endless(progress.step)))
+            if progress.step == 0 and self._settings.model.init and self._held_out:
+                self._record_baseline()
             while progress.step < progress.last_step:
                 self._step(next(batches))
                 polls = jax.process_count() == 1 or progress.step % _STEPS_BETWEEN_POLLS == 0
@@ -119,9 +121,18 @@ class Trainer:
         }
         values |= self._validate() if validates else {}
         progress.loss_sum, progress.tokens = 0.0, 0
+        self._write(values)
+
+    def _record_baseline(self) -> None:
+        """Where fine-tuning starts from. The loss is that of the first batch."""
+        with closing(self._batches.endless(0)) as batches:
+            first = self.stepper.measure(self._state.weights, next(batches))
+        self._write({"loss": float(first.loss) / int(first.tokens), "epoch": 0.0} | self._validate())
+
+    def _write(self, values: dict[str, float]) -> None:
         with failing_together():
             if self._metrics:
-                self._metrics.record(progress, values)
+                self._metrics.record(self.progress, values)
         self._since, self._timed_tokens = time.perf_counter(), 0
 
     def _validate(self) -> dict[str, float]:

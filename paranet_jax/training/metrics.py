@@ -24,7 +24,9 @@ class Metrics:
         self._file.truncate(min(progress.metrics_bytes, self._file.tell()))
         (workdir / "tensorboard").mkdir(exist_ok=True)
         self._events = EventsWriter(str(workdir / "tensorboard" / "events"))
-        self._events.write_event(Event(step=progress.step + 1, session_log=SessionLog(status=SessionLog.START)))
+        self._events.write_event(
+            Event(step=progress.step and progress.step + 1, session_log=SessionLog(status=SessionLog.START))
+        )
         self._bar = tqdm(total=progress.last_step, initial=progress.step, unit="step", disable=None, leave=False)
         self._last_line = -float(_QUIET_SECONDS)
 

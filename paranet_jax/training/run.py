@@ -65,7 +65,7 @@ def _run(settings: Settings, workdir: Workdir, asked_to_stop: Callable[[], bool]
         kept = "No checkpoint was saved yet" if step is None else f"The checkpoint of step {step} is kept"
         raise ParaNetError(f"{_explanation(error, workdir)}. {kept}") from error
     if finished:
-        best = progress.best_step or progress.step
+        best = progress.step if progress.best is None else progress.best_step
         _say(f"Finished at step {progress.step}. {workdir.model} has the weights of step {best}")
     else:
         _say(f"Saved step {progress.step}. The same command goes on from there")

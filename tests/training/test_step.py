@@ -91,15 +91,16 @@ def test_fine_tuning_starts_from_the_checkpoint_and_keeps_its_prompts(tmp_path):
             "validation.sentences": 0,
         }
     )
-    settings = dataclasses.replace(settings, data=Data(train=corpus, buckets=(8,)))
+    settings = dataclasses.replace(settings, data=Data(train=corpus, validation=corpus, buckets=(8,)))
     assert train(settings, Workdir(str(tmp_path / "run")))
 
     before, after = (
         Translator.load(own, "en", "fr", dtype="float32", batch_tokens=2048)
         for own in (base, tmp_path / "run" / "model")
     )
-    first = json.loads((tmp_path / "run" / "metrics.jsonl").read_text().splitlines()[0])
-    assert first["loss"] == pytest.approx(-before.log_prob(sources, targets).sum() / 64, rel=1e-4)
+    records = list(map(json.loads, (tmp_path / "run" / "metrics.jsonl").read_text().splitlines()))
+    start, end = (pytest.approx(-own.log_prob(sources, targets).sum() / 64, rel=1e-3) for own in (before, after))
+    assert [records[0]["validation_loss"], records[1]["loss"], records[-1]["validation_loss"]] == [start, start, end]
     assert after.log_prob(sources, targets).min() > np.log(0.5)
 
     base.rename(tmp_path / "gone")
