@@ -5,6 +5,7 @@ The weights and tokens are random, so it needs no data and no network.
 
 import argparse
 import dataclasses
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -106,6 +107,7 @@ def main() -> None:
     parser.add_argument("--peers", nargs="+", default=["float32", "bfloat16"], help="also bfloat16+compile")
     parser.add_argument("--rounds", type=int, default=5, help="timed turns, after one that warms up")
     options = parser.parse_args()
+    os.environ["MALLOC_ARENA_MAX"] = "1"  # A worker may have threads before `keep_freed_memory` can say so.
     systems = [_OURS, *options.peers]
     rows = [_compare(systems, size, own, options.rounds) for size in options.sizes for own in options.architectures]
     print(report.table(rows))

@@ -16,11 +16,11 @@ def get_config() -> ConfigDict:
             corpora[code] = {"direction": f"{code}:en", "source": f"{name}.{code}.gz", "target": f"{name}.en.gz"}
     config.data.directions = "en:fr,fr:en,en:de,de:en,en:cs,cs:en"
     config.data.buckets = (12, 15, 18, 23, 32, 64)
-    config.vocabulary.update(size=8000, coverage=1.0)
+    config.vocabulary.update(size=6000, coverage=1.0)
     config.batch.tokens = 1536
     config.model.update(embedding=256, hidden=512, layers=2, heads=4, dropout=0.0)
     config.optimiser.update(learning_rate=0.02, warmup=200)
-    config.epochs = 2.5
+    config.epochs = 1.5
     config.validation.update(every=1000, sentences=200)
     config.checkpoint.every = 200
     return config

@@ -18,6 +18,6 @@ def get_config() -> ConfigDict:
     config.batch.tokens = 1536
     config.model.update(embedding=256, hidden=512, layers=3, heads=4, dropout=0.1)
     config.optimiser.update(learning_rate=0.02, warmup=200)
-    config.epochs = 8
+    config.epochs = 4
     config.checkpoint.every = 200
     return config

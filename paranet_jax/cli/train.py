@@ -22,8 +22,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    settings = read_settings(options.config, options.overrides)
     keep_freed_memory()
+    settings = read_settings(options.config, options.overrides)
     from paranet_jax.training.run import train
     from paranet_jax.training.workdir import Workdir
 

@@ -9,7 +9,7 @@ from jaxtyping import Array, Bool, Float, Float16, Int
 
 from paranet_jax.kernels import library
 from paranet_jax.models.linear import float_product
-from paranet_jax.models.mixed import MIXED
+from paranet_jax.models.mixed import PRODUCT_TYPES
 
 MASKED = -1e30
 """Finite, so that a row of nothing but padding gives no NaN."""
@@ -78,7 +78,7 @@ def key_values(both: Float[Array, "*batch key 2 head depth"], dtype: str) -> Key
     if dtype == "int8":
         largest = float(jnp.finfo(jnp.float16).max)
         return HalfKeyValues(jnp.clip(both, -largest, largest).astype(jnp.float16))
-    dtype = "bfloat16" if dtype == MIXED else dtype
+    dtype = PRODUCT_TYPES.get(dtype, dtype)
     # On a CPU, XLA widens a whole bfloat16 cache to write one entry of it.
     keys, values = jnp.unstack(both if jax.default_backend() == "cpu" else both.astype(dtype), axis=-3)
     return FloatKeyValues(jnp.moveaxis(keys, -3, -1), jnp.moveaxis(values, -3, -2))

@@ -19,14 +19,16 @@ class Dropout:
     """Each call draws a new mask, so make one for each traced pass."""
 
     def __init__(self, rate: float, seeds: UInt32[Array, "sentence"]) -> None:
-        self._rate, self._seeds = rate, seeds
+        self._rate, self._seeds, self._calls = rate, seeds, 0
 
     def __call__(self, x: Float[Array, "sentence *rest"]) -> Float[Array, "sentence *rest"]:
         if not self._rate:
             return x
-        self._seeds = _scramble(self._seeds + jnp.uint32(_GOLDEN))
+        # Each call starts from the first seeds. LLVM can take exponential time over a chain of hashes.
+        self._calls += 1
+        seeds = _scramble(self._seeds + jnp.uint32(self._calls * _GOLDEN % 2**32))
         places = jnp.arange(math.prod(x.shape[1:]), dtype=jnp.uint32).reshape(x.shape[1:])
-        bits = _scramble(places * jnp.uint32(_GOLDEN) ^ jnp.expand_dims(self._seeds, range(1, x.ndim)))
+        bits = _scramble(places * jnp.uint32(_GOLDEN) ^ jnp.expand_dims(seeds, range(1, x.ndim)))
         return jnp.where(bits >= jnp.uint32(self._rate * 2**32), x * (1 / (1 - self._rate)), 0)
 
 

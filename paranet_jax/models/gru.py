@@ -1,5 +1,6 @@
 """The translator of Mallinson et al. 2017 (Eq. 1 to 4), which is that of Bahdanau et al. 2015."""
 
+from functools import partial
 from typing import Any
 
 import jax
@@ -28,6 +29,14 @@ def _encoder_cell(layers: Products, _shared: None, state: Hidden, given: tuple[A
     inputs, present = given
     state = _update(layers, state, inputs) * present
     return state, state
+
+
+@partial(jax.checkpoint, prevent_cse=False)
+def _energies(
+    keys: Float[Array, "*batch source hidden"], query: Hidden, score: Float[Array, "hidden"]
+) -> Float[Array, "*rows source"]:
+    """Eq. 4. Computing the tanh again for the gradient is faster than keeping it for every step."""
+    return (jnp.tanh(keys + query[..., None, :]) * score).sum(-1)
 
 
 class GRU(Recurrent):
@@ -79,9 +88,7 @@ class GRU(Recurrent):
     @staticmethod
     def cell(layers: Products, shared: tuple[RecurrentMemory, Any], state: State, fed: Any) -> tuple[State, Any]:
         (memory, score), (hidden,) = shared, state
-        context, weights = memory.attend(
-            (jnp.tanh(memory.keys + layers["query"](hidden)[..., None, :]) * score).sum(-1)
-        )
+        context, weights = memory.attend(_energies(memory.keys, layers["query"](hidden), score))
         hidden = _update(layers, hidden, fed + layers["context"](context))
         return (hidden,), ((hidden, context), weights)
 

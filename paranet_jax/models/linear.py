@@ -20,8 +20,8 @@ class Linear(nnx.Module):
     ) -> None:
         """`input_sizes`, the inputs' typical magnitudes, make int8 more exact where they differ widely."""
         self.outputs, self.inputs = weight.shape
-        self.mixed = dtype == mixed.MIXED
-        self.weight = nnx.Param(weight if self.mixed else _store(weight, input_sizes, dtype))
+        self.training_type = mixed.PRODUCT_TYPES.get(dtype)
+        self.weight = nnx.Param(weight if self.training_type else _store(weight, input_sizes, dtype))
         self.bias = nnx.data(None if bias is None else nnx.Param(bias))
 
     def __call__(
@@ -32,7 +32,8 @@ class Linear(nnx.Module):
         if isinstance(weight, int8.Packed):
             total = int8.matmul(x, weight, self.outputs, base)
         else:
-            product = mixed.product(x, weight) if self.mixed else float_product("...i,oi->...o", x, weight)
+            own = self.training_type
+            product = mixed.product(x, weight, own) if own else float_product("...i,oi->...o", x, weight)
             total = product if base is None else base + product
         return total if self.bias is None else total + self.bias.get_value()
 

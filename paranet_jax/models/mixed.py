@@ -1,28 +1,30 @@
-"""Products for training: float32 weights and gradients, multiplied in bfloat16 in both passes."""
+"""Products for training: float32 weights and gradients, multiplied in one chosen type in both passes."""
+
+from functools import partial
 
 import jax
 import jax.numpy as jnp
 from jax.experimental.layout import Layout, with_layout_constraint
-from jaxtyping import Array, BFloat16, Float
+from jaxtyping import Array, Float
 
-MIXED = "mixed"
-"""The `dtype` of a model that is trained this way."""
+PRODUCT_TYPES = {"training-bfloat16": "bfloat16", "training-float32": "float32"}
+"""By the `dtype` of a model that is being trained."""
 
 
-@jax.custom_vjp
-def product(x: Float[Array, "*rows in"], weight: Float[Array, "out in"]) -> Float[Array, "*rows out"]:
+@partial(jax.custom_vjp, nondiff_argnums=(2,))
+def product(x: Float[Array, "*rows in"], weight: Float[Array, "out in"], dtype: str) -> Float[Array, "*rows out"]:
     """Autodiff would run the backward products in float32. Not for `vmap`, which would give each row a gradient."""
-    return _forward(x, weight)[0]
+    return _forward(x, weight, dtype)[0]
 
 
-def _forward(x: Array, weight: Array) -> tuple[Array, tuple[Array, Array]]:
-    x, weight = x.astype(jnp.bfloat16), weight.astype(jnp.bfloat16)
+def _forward(x: Array, weight: Array, dtype: str) -> tuple[Array, tuple[Array, Array]]:
+    x, weight = x.astype(dtype), weight.astype(dtype)
     return _dot(x, weight.T), (x, weight)
 
 
-def _backward(operands: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
+def _backward(dtype: str, operands: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
     x, weight = operands
-    gradient = gradient.astype(jnp.bfloat16)
+    gradient = gradient.astype(dtype)
     return _dot(gradient, weight), weight_gradient(x, gradient)
 
 
@@ -31,19 +33,29 @@ product.defvjp(_forward, _backward)
 
 def weight_gradient(x: Float[Array, "*rows in"], gradient: Float[Array, "*rows out"]) -> Float[Array, "out in"]:
     """In the operands' type, summed in float32."""
-    if jax.default_backend() != "cpu":
-        return jnp.einsum("...o,...i->oi", gradient, x, preferred_element_type=jnp.float32)
-    # A CPU's fast products sum over the left operand's last axis, so the narrower operand is laid out that way.
     x, gradient = (array.reshape(-1, array.shape[-1]) for array in (x, gradient))
+    if jax.default_backend() != "cpu":
+        return _dot(gradient.T, x)
+    # A CPU's fast products sum over the left operand's last axis, so the narrower operand is laid out that way.
     if gradient.shape[1] <= x.shape[1]:
-        return _dot(_pinned(gradient.T), x)
-    return _pinned(_dot(_pinned(x.T), gradient)).T
+        return _dot(_transposed(gradient), x)
+    return _transposed(_dot(_transposed(x), gradient))
 
 
-def _pinned(matrix: Float[Array, "a b"]) -> Float[Array, "a b"]:
+def _transposed(matrix: Float[Array, "a b"]) -> Float[Array, "b a"]:
+    """In strips that stay in a CPU's cache, which is several times faster than XLA's single pass."""
+    rows, columns = matrix.shape
+    strip = max(size for size in range(1, 25) if rows % size == 0)
+    strips = jax.lax.optimization_barrier(_pinned(_pinned(matrix).reshape(-1, strip, columns).swapaxes(1, 2)))
+    return jax.lax.optimization_barrier(_pinned(strips.swapaxes(0, 1))).reshape(columns, rows)
+
+
+def _pinned(array: Array) -> Array:
     """Or XLA folds a transposition into the product, and then widens that to float32."""
-    return with_layout_constraint(matrix, Layout((0, 1)))
+    return with_layout_constraint(array, Layout(tuple(range(array.ndim))))
 
 
-def _dot(left: BFloat16[Array, "*rows inner"], right: BFloat16[Array, "inner out"]) -> Float[Array, "*rows out"]:
-    return jnp.dot(left, right, preferred_element_type=jnp.float32)
+def _dot(left: Float[Array, "*rows inner"], right: Float[Array, "inner out"]) -> Float[Array, "*rows out"]:
+    # Accelerators round float32 operands to fewer bits unless told not to.
+    precision = "highest" if right.dtype == jnp.float32 else None
+    return jnp.dot(left, right, precision=precision, preferred_element_type=jnp.float32)

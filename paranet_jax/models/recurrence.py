@@ -38,7 +38,7 @@ def _forward(
         (x, taps), seen = given, {}
 
         def tapped(name: str, operand: Array) -> Array:
-            seen[name] = operand.astype(jnp.bfloat16) if layers[name].mixed else operand
+            seen[name] = operand.astype(layers[name].training_type or operand.dtype)
             return layers[name](operand) + taps[name]
 
         state, output = cell({name: partial(tapped, name) for name in layers}, shared, state, x)

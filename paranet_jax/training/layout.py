@@ -8,7 +8,6 @@ import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from paranet_jax.models.mixed import MIXED
 from paranet_jax.training.batches import Batch, Share
 
 _AXIS = "data"
@@ -51,8 +50,8 @@ def to_host(weights: dict[str, jax.Array]) -> dict[str, np.ndarray]:
 
 
 def product_type(dtype: str) -> str:
-    """The model's `dtype` for the setting of that name."""
+    """What the setting of that name comes to on this device."""
     if dtype == "auto" and jax.default_backend() == "cpu":
         description = Path("/proc/cpuinfo")
         dtype = "bfloat16" if description.exists() and "bf16" in description.read_text() else "float32"
-    return "float32" if dtype == "float32" else MIXED
+    return "float32" if dtype == "float32" else "bfloat16"

@@ -51,7 +51,7 @@ def _run(settings: Settings, workdir: Workdir, asked_to_stop: Callable[[], bool]
     trainer = Trainer(settings, workdir)
     progress, network = trainer.progress, trainer.model.network
     size = sum(map(math.prod, network.shapes().values()))
-    products = "float32" if trainer.stepper.dtype == "float32" else "bfloat16"
+    products = trainer.stepper.dtype
     _say(
         f"{network.architecture}, {size:,} parameters, {products}, {jax.device_count()} × {jax.default_backend()}: "
         f"at step {progress.step} of {progress.last_step}"

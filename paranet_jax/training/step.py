@@ -13,6 +13,7 @@ from paranet_jax.models.dropout import Dropout
 from paranet_jax.models.protocol import PADDING
 from paranet_jax.training.batches import Batch
 from paranet_jax.training.layout import Layout, product_type
+from paranet_jax.training.loss import cross_entropy
 from paranet_jax.training.settings import Optimiser, Settings
 
 Weights = dict[str, Array]
@@ -76,7 +77,7 @@ class Stepper:
     def _loss(self, weights: Weights, part: Batch, dropout: float) -> tuple[Float[Array, ""], Float[Array, ""]]:
         """The sums with label smoothing and without."""
         weights = jax.lax.with_sharding_constraint(weights, self._layout.whole)
-        model, real = self._network.with_weights(weights, self.dtype), part.targets != PADDING
+        model, real = self._network.with_weights(weights, f"training-{self.dtype}"), part.targets != PADDING
         inputs = jnp.where(real, jnp.roll(part.targets, 1, axis=-1).at[:, 0].set(self._start), PADDING)
         logits = model.logits(model.train_states(part.sources, inputs, Dropout(dropout, part.seeds)))
         smoothed, plain = cross_entropy(logits, part.targets, self._settings.optimiser.label_smoothing)
@@ -102,16 +103,6 @@ class Stepper:
         direction, optimiser = self._optimiser.update(gradients, state.optimiser, state.weights)
         weights = optax.tree.add_scale(state.weights, -rate, without_frozen(direction))
         return State(weights, optimiser), Totals(loss, real.sum())
-
-
-def cross_entropy(
-    logits: Float[Array, "*rows vocab"], targets: Int[Array, "*rows"], smoothing: float
-) -> tuple[Float[Array, "*rows"], Float[Array, "*rows"]]:
-    """With label smoothing and without."""
-    normaliser = jax.nn.logsumexp(logits, axis=-1)
-    # A comparison's gradient fuses with the softmax's. That of a lookup is a scatter into an array as large.
-    right = jnp.where(jnp.arange(logits.shape[-1]) == targets[..., None], logits, 0).sum(axis=-1)
-    return normaliser - (1 - smoothing) * right - smoothing * logits.mean(axis=-1), normaliser - right
 
 
 @jax.jit

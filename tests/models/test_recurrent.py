@@ -138,7 +138,7 @@ def test_bfloat16_gradients_match_float32_differences(name):
 
     exact, gradients = (
         jax.jit(lambda own: loss(own, "float32")),
-        jax.jit(jax.grad(lambda own: loss(own, "mixed")))(weights),
+        jax.jit(jax.grad(lambda own: loss(own, "training-bfloat16")))(weights),
     )
     for key, gradient in jax.device_get(gradients).items():
         size = np.linalg.norm(gradient)
@@ -153,6 +153,19 @@ def test_dropout_keeps_the_mean_and_depends_only_on_a_sentences_seed():
     assert (first == 0).mean() == pytest.approx(0.3, abs=0.01) and first.mean() == pytest.approx(1, abs=0.02)
     assert abs(np.corrcoef(np.vstack([first, second])) - np.eye(16)).max() < 0.06
     np.testing.assert_array_equal(Dropout(0.3, seeds[5:])(jnp.ones((3, 5000))), first[5:])
+
+
+def test_a_late_dropout_mask_takes_no_more_operations_than_the_first():
+    """A chain of hashes can stall the compiler."""
+
+    def operations(calls):
+        def last_mask(seeds):
+            drop = Dropout(0.1, seeds)
+            return [drop(jnp.ones((2, 4))) for _ in range(calls)][-1]
+
+        return jax.jit(last_mask).lower(jnp.zeros(2, jnp.uint32)).as_text().count("stablehlo.xor")
+
+    assert operations(20) == operations(1) > 0
 
 
 @pytest.mark.parametrize(("name", "dtype"), [("lstm", "float32"), pytest.param("gru", "int8", marks=tiny.needs_int8)])

@@ -3,6 +3,7 @@ import json
 
 import jax
 import numpy as np
+import optax
 import pytest
 from scipy.special import log_softmax
 
@@ -10,6 +11,7 @@ from paranet_jax import Translator
 from paranet_jax.models.dropout import keep_all
 from paranet_jax.training.batches import Batch
 from paranet_jax.training.layout import Layout
+from paranet_jax.training.loss import cross_entropy
 from paranet_jax.training.run import train
 from paranet_jax.training.settings import Data
 from paranet_jax.training.start import new_network
@@ -30,6 +32,22 @@ def prepared(changes, parts=1):
     stepper, weights = Stepper(settings, network, 0, Layout(sharded=False)), network.initial_weights(0)
     batch = Batch(*TOKENS.reshape(2, parts, -1, 5).astype(np.int32), np.arange(4, dtype=np.uint32).reshape(parts, -1))
     return network, stepper, weights, batch
+
+
+def test_both_losses_and_their_gradients_are_those_of_optax():
+    logits, targets = np.random.default_rng(0).normal(0, 30, (4, 5, 20)).astype(np.float32), TOKENS[0] % 20
+
+    def theirs(logits):
+        wanted = np.eye(20)[targets]
+        return tuple(optax.softmax_cross_entropy(logits, optax.smooth_labels(wanted, share)) for share in (0.2, 0))
+
+    def with_gradient(losses):
+        values, pull_back = jax.vjp(losses, logits)
+        return *values, *pull_back(tuple(np.float32(TOKENS)))
+
+    ours, expected = map(with_gradient, (lambda own: cross_entropy(own, targets, 0.2), theirs))
+    for found, wanted in zip(ours, expected, strict=True):
+        np.testing.assert_allclose(found, wanted, rtol=1e-4, atol=1e-4)
 
 
 def test_an_accumulated_update_descends_the_smoothed_loss_and_can_spare_the_embeddings():
