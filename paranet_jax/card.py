@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,8 @@ from paranet_jax.errors import ParaNetError
 
 MODEL_TYPE = "paranet"
 FORMAT_VERSION = 1
+
+_MOST_LISTED = 12
 
 
 @dataclass(frozen=True)
@@ -45,9 +47,20 @@ class Card:
         pivots = {
             own: [b for a, b in self.prompts if a == own != b and (b, a) in self.prompts] for own, _ in self.prompts
         }
-        language = "en" if pivots.get("en") else max(pivots, key=lambda own: len(pivots[own]))
-        return language, pivots[language]
+        language = max(
+            pivots, key=lambda own: (bool(pivots[own]) and language_of(own) in ("en", "eng"), len(pivots[own]))
+        )
+        foreign = [own for own in pivots[language] if language_of(own) != language_of(language)]
+        return language, foreign or pivots[language]
 
 
-def listed(directions: Iterable[tuple[str, str]]) -> str:
+def language_of(code: str) -> str:
+    """A version's code, such as en-kjv, starts with its language."""
+    return code.partition("-")[0]
+
+
+def listed(directions: Collection[tuple[str, str]]) -> str:
+    if len(directions) > _MOST_LISTED:
+        codes = dict.fromkeys(code for pair in directions for code in pair)
+        return f"{len(directions)} directions between {', '.join(codes)}"
     return ", ".join(" to ".join(pair) for pair in directions)

@@ -72,11 +72,19 @@ class DelimitedWriter:
         return self._join([*row.values, *added])
 
     def _join(self, values: Iterable[Any]) -> str:
-        cells = map(as_cell, values)
-        line = io.StringIO()
-        # With its own CRLF line end, the module quotes both characters.
-        csv.writer(line, delimiter=self._delimiter).writerow(cells if self._verbatim else map(_neutralised, cells))
-        return line.getvalue().removesuffix("\r\n") + "\n"
+        return delimited_line(values, self._delimiter, self._verbatim)
+
+
+def delimited_line(values: Iterable[Any], delimiter: str, verbatim: bool) -> str:
+    cells, line = map(as_cell, values), io.StringIO()
+    # With its own CRLF line end, the module quotes both characters.
+    csv.writer(line, delimiter=delimiter).writerow(cells if verbatim else map(_neutralised, cells))
+    return line.getvalue().removesuffix("\r\n") + "\n"
+
+
+def restored(cell: str) -> str:
+    """Without the mark that kept a spreadsheet from running it."""
+    return cell[1:] if cell.startswith("'") and _neutralised(cell[1:]) == cell else cell
 
 
 def _neutralised(cell: str) -> str:

@@ -1,7 +1,7 @@
 """The Grain pipeline. A batch depends only on the seed and its step, so the step is all the state there is."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,10 +10,13 @@ import numpy as np
 from jaxtyping import Int, UInt32
 
 from paranet_jax.checkpoints.description import Description
+from paranet_jax.errors import ParaNetError
 from paranet_jax.models.protocol import PADDING
+from paranet_jax.training.paths import Direction
 from paranet_jax.training.preparation import Entry
 from paranet_jax.training.settings import Settings
 from paranet_jax.training.shelves import Shelf
+from paranet_jax.training.tables import PathPairs
 
 Example = tuple[Int[np.ndarray, "source"], Int[np.ndarray, "target"]]
 
@@ -40,15 +43,20 @@ class Share(NamedTuple):
 
 
 class Batches:
-    """The corpora of one part. A bucket has a stream for each corpus and direction."""
+    """The corpora of one part. A bucket has a stream for each corpus and direction, and one for each table."""
 
     def __init__(self, settings: Settings, entries: Sequence[Entry], model: Description, share: Share) -> None:
         self._settings, self._share = settings, share
         prompts = {key: model.tokenizer.encode(prompt)[:-1] for key, prompt in model.prompts.own.items()}
         self._prompt_room = max(map(len, prompts.values()))
         self._streams: dict[int, list[tuple[grain.MapDataset[Example], float]]] = {}
+        tables = [(own, self._pairs(own, model)) for own in entries if own.corpus.table and own.directions]
         for bucket in settings.data.buckets:
-            for entry in (own for own in entries if own.shelf(bucket).exists()):
+            for entry, pairs in tables:
+                if count := pairs.count(bucket):
+                    examples = grain.MapDataset.range(count).map(partial(_drawn_example, prompts, pairs, bucket))
+                    self._streams.setdefault(bucket, []).append((examples, entry.corpus.weight * pairs.weight(bucket)))
+            for entry in (own for own in entries if not own.corpus.table and own.shelf(bucket).exists()):
                 shelf = grain.MapDataset.source(Shelf(entry.shelf(bucket), bucket, model.tokenizer.size))
                 for direction in entry.directions:
                     examples = shelf.map(partial(_example, prompts[direction], direction != entry.corpus.languages))
@@ -58,6 +66,14 @@ class Batches:
             for bucket, streams in self._streams.items()
         }
         self.steps_per_epoch = sum(self._steps.values())
+
+    def _pairs(self, entry: Entry, model: Description) -> PathPairs:
+        buckets, versions, weights = self._settings.data.buckets, entry.corpus.codes, entry.corpus.directions
+        shelf = Shelf(entry.shelf(buckets[-1]), buckets[-1], model.tokenizer.size, len(versions))
+        pairs = PathPairs(shelf, versions, {path: weights[path] for path in entry.directions}, buckets)
+        if not any(map(pairs.count, buckets)):
+            raise ParaNetError(f"No row of {entry.key} has both versions of any path; check its versions and paths")
+        return pairs
 
     def endless(self, first_step: int) -> grain.DatasetIterator[Batch]:
         """Each stream is shuffled anew for every pass, and takes turns with the others by its weight."""
@@ -93,3 +109,8 @@ class Batches:
 def _example(prompt: Sequence[int], backward: bool, pair: Int[np.ndarray, "2 length"]) -> Example:
     source, target = pair[::-1] if backward else pair
     return np.concatenate([np.array(prompt, np.int32), source]), target
+
+
+def _drawn_example(prompts: Mapping[Direction, Sequence[int]], pairs: PathPairs, bucket: int, number: int) -> Example:
+    direction, pair = pairs.pair(bucket, number)
+    return _example(prompts[direction], False, pair)

@@ -17,8 +17,8 @@ _CHARACTERS_PER_TOKEN = 64
 class Cleaner:
     """For one corpus. Each dropped pair is a line of `log`."""
 
-    def __init__(self, name: str, data: Data, log: TextIO) -> None:
-        self.name, self._data, self._log = name, data, log
+    def __init__(self, name: str, data: Data, log: TextIO, unit: str = "pairs") -> None:
+        self.name, self._data, self._log, self._unit = name, data, log, unit
         self._too_long = f"over {data.buckets[-1]} tokens"
         self.read = self.with_unknown = 0
         self.dropped: Counter[str] = Counter()
@@ -49,6 +49,24 @@ class Cleaner:
             return True
         return False
 
+    def cell(self, line: int, text: str) -> str:
+        """A table's texts are dropped one by one, by leaving them empty."""
+        text = " ".join(text.split())
+        self.read += bool(text)
+        if text and not has_words(text):
+            self._drop(line, "it has no words")
+        elif len(text) > self._data.buckets[-1] * _CHARACTERS_PER_TOKEN:
+            self._drop(line, self._too_long)
+        else:
+            return text
+        return ""
+
+    def cell_tokens(self, line: int, tokens: list[int]) -> list[int]:
+        if len(tokens) <= self._data.buckets[-1]:
+            return tokens
+        self._drop(line, self._too_long)
+        return []
+
     def require_some(self) -> None:
         if not self.read:
             raise ParaNetError(f"{self.name} is empty; give files with one sentence a line")
@@ -60,7 +78,7 @@ class Cleaner:
         return {"read": self.read, "kept": kept, "dropped": dict(self.dropped), "with_unknown": self.with_unknown}
 
     def summary(self) -> str:
-        parts = [f"{self.name}: kept {self.report()['kept']:,} of {self.read:,} pairs"]
+        parts = [f"{self.name}: kept {self.report()['kept']:,} of {self.read:,} {self._unit}"]
         if self.dropped:
             parts.append(f"dropped {self._reasons()}")
         if self.with_unknown:

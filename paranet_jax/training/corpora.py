@@ -11,6 +11,7 @@ from paranet_jax.errors import ParaNetError, first_line
 from paranet_jax.files.headers import named_pair
 from paranet_jax.files.names import format_of
 from paranet_jax.files.reading import open_table
+from paranet_jax.files.writing import restored
 from paranet_jax.text.lines import checked, file_lines
 from paranet_jax.text.prompts import LANGUAGES
 from paranet_jax.training.settings import Corpus
@@ -27,7 +28,7 @@ class Pair(NamedTuple):
 
 
 def paths_of(corpus: Corpus, root: str) -> list[Path]:
-    names = filter(None, (corpus.source, corpus.target, corpus.tsv))
+    names = filter(None, (corpus.source, corpus.target, corpus.tsv, corpus.table))
     paths = [Path(root).expanduser() / Path(name).expanduser() for name in names]
     for path in paths:
         if not path.is_file():
@@ -79,7 +80,7 @@ def _from_table(corpus: Corpus, path: Path) -> Iterator[Pair]:
             )
         rows, columns = chain([first], rows), (0, 1)
     for row in rows:
-        yield Pair(row.line, *(row.values[column] for column in columns))
+        yield Pair(row.line, *(restored(row.values[column]) for column in columns))
 
 
 def _language_columns(names: list[str], corpus: Corpus) -> tuple[int, ...]:

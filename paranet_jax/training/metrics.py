@@ -54,3 +54,10 @@ class Metrics:
         self._bar.close()
         self._file.close()
         self._events.close()
+
+
+def best_step(workdir: Path, metric: str) -> int:
+    """Of a run that was validated."""
+    key, sign = f"validation_{metric}", 1 if metric == "loss" else -1
+    records = map(json.loads, (workdir / "metrics.jsonl").read_text().splitlines())
+    return int(min((sign * own[key], own["step"]) for own in records if key in own)[1])

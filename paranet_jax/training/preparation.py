@@ -15,8 +15,10 @@ from tqdm import tqdm
 from paranet_jax.text.tokenizer import Tokenizer
 from paranet_jax.training import shelves
 from paranet_jax.training.cleaning import Cleaner
-from paranet_jax.training.corpora import Pair, read_pairs
-from paranet_jax.training.settings import Corpus, Data, Direction, Settings
+from paranet_jax.training.corpora import Pair, paths_of, read_pairs
+from paranet_jax.training.paths import Direction
+from paranet_jax.training.settings import Corpus, Data, Settings
+from paranet_jax.training.tables import read_rows
 from paranet_jax.training.vocabulary import Sample
 
 REPORT = "report.json"
@@ -78,21 +80,21 @@ def _fill(settings: Settings, folder: Path, tokenizer: Tokenizer | None) -> None
     wanted = [own for own in entries(data, folder) if own.directions or (tokenizer is None and own.part == "train")]
     # Back-translation is slow, so any faulty file is found before it.
     wanted.sort(key=lambda own: bool(own.corpus.back_translator))
-    sample = Sample(
-        {code for own in wanted if own.part == "train" for code in own.corpus.languages}, settings.vocabulary
-    )
+    sample = Sample({code for own in wanted if own.part == "train" for code in own.corpus.codes}, settings.vocabulary)
     report = {}
     with (folder / "dropped.tsv").open("w", encoding="utf-8") as log:
         log.write("corpus\tline\treason\n")
-        cleaners = [Cleaner(own.key, data, log) for own in wanted]
+        cleaners = [Cleaner(own.key, data, log, "texts" if own.corpus.table else "pairs") for own in wanted]
         for entry, cleaner in zip(wanted, cleaners, strict=True):
             sampled = tokenizer is None and entry.part == "train"
-            _copy_clean_text(entry, cleaner, data.root, sample if sampled else None)
+            (_copy_clean_table if entry.corpus.table else _copy_clean_text)(
+                entry, cleaner, data.root, sample if sampled else None
+            )
         tokenizer = tokenizer or sample.learn()
         (folder / _TOKENIZER).write_bytes(tokenizer.serialised())
         for entry, cleaner in zip(wanted, cleaners, strict=True):
             if entry.directions:
-                _tokenise(entry, cleaner, data, tokenizer)
+                (_tokenise_table if entry.corpus.table else _tokenise)(entry, cleaner, data, tokenizer)
             if entry.part == "train":
                 entry.text.unlink()
             report[entry.key] = cleaner.report()
@@ -101,9 +103,9 @@ def _fill(settings: Settings, folder: Path, tokenizer: Tokenizer | None) -> None
 
 
 def _copy_clean_text(entry: Entry, cleaner: Cleaner, root: str, sample: Sample | None) -> None:
-    languages = entry.corpus.languages
+    languages, pairs = entry.corpus.languages, islice(read_pairs(entry.corpus, root), entry.corpus.limit or None)
     with entry.text.open("w", encoding="utf-8") as file:
-        for line, source, target in cleaner.by_text(_counted(read_pairs(entry.corpus, root), f"Reading {entry.key}")):
+        for line, source, target in cleaner.by_text(_counted(pairs, f"Reading {entry.key}")):
             if entry.directions:
                 file.write(f"{line}\t{source}\t{target}\n")
             if sample:
@@ -124,6 +126,37 @@ def _tokenise(entry: Entry, cleaner: Cleaner, data: Data, tokenizer: Tokenizer) 
                 )
         for bucket, own in by_bucket.items():
             shelves.append(entry.shelf(bucket), bucket, tokenizer.size, own)
+    cleaner.require_some()
+
+
+def _copy_clean_table(entry: Entry, cleaner: Cleaner, root: str, sample: Sample | None) -> None:
+    versions = entry.corpus.codes
+    with entry.text.open("w", encoding="utf-8") as file:
+        for line, cells in islice(read_rows(paths_of(entry.corpus, root)[0], versions), entry.corpus.limit or None):
+            texts = [cleaner.cell(line, cell) for cell in cells]
+            print(line, *texts, sep="\t", file=file)
+            for version, text in zip(versions, texts, strict=True):
+                if sample and text:
+                    sample.add(version, text)
+    cleaner.require_some()
+
+
+def _tokenise_table(entry: Entry, cleaner: Cleaner, data: Data, tokenizer: Tokenizer) -> None:
+    with entry.text.open(encoding="utf-8") as file:
+        while block := [
+            line.removesuffix("\n").split("\t") for line in islice(file, _BLOCK // len(entry.corpus.codes))
+        ]:
+            lines, *versions = map(list, zip(*block, strict=True))
+            columns = [
+                [
+                    cleaner.cell_tokens(int(line), tokens) if text else []
+                    for line, text, tokens in zip(lines, texts, tokenizer.encode_many(texts), strict=True)
+                ]
+                for texts in versions
+            ]
+            cleaner.with_unknown += sum(tokenizer.unknown in tokens for column in columns for tokens in column)
+            longest = data.buckets[-1]
+            shelves.append(entry.shelf(longest), longest, tokenizer.size, list(zip(*columns, strict=True)))
     cleaner.require_some()
 
 

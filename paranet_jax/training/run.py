@@ -11,6 +11,7 @@ import jax
 from paranet_jax.checkpoints.trained import card_of
 from paranet_jax.errors import ParaNetError, first_line
 from paranet_jax.files.locking import locked
+from paranet_jax.training.arms import with_corpora
 from paranet_jax.training.loop import Trainer
 from paranet_jax.training.preparation import prepare, prepared_tokenizer
 from paranet_jax.training.settings import Settings
@@ -22,6 +23,7 @@ from paranet_jax.translation.compiling import keep_compiled_code
 
 def train(settings: Settings, workdir: Workdir, prepare_only: bool = False) -> bool:
     """False if a signal ended it early."""
+    settings = with_corpora(settings)
     settings.data.trained_directions()
     if not settings.model.init:
         new_network(settings.model, settings.vocabulary.size)

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 from paranet_jax.config import updated
 from paranet_jax.errors import ParaNetError, require_count, require_share
 from paranet_jax.job import MAX_BEAM, Hosts
+from paranet_jax.training.paths import Direction, weighted_paths
 
 if TYPE_CHECKING:
     from ml_collections import ConfigDict
 
-Direction = tuple[str, str]
+ARMS = ("single", "wmt", "family", "span", "vsrc", "vtgt", "vmix", "vmf")
 
 _LONGEST_BUCKET = 496
 """With a prompt, this still fits the 512 tokens that decoding takes."""
@@ -47,22 +48,41 @@ class Corpus:
     tfds: str = ""
     split: str = ""
     back_translator: str = ""
+    table: str = ""
+    versions: str = ""
+    paths: str = "*:*"
     one_way: bool = False
     weight: float = 1.0
+    limit: int = 0
 
     @property
     def languages(self) -> Direction:
         return _direction(self.direction, "direction")
 
     @property
+    def directions(self) -> dict[Direction, float]:
+        """Its own, with their weights."""
+        names = tuple(filter(None, map(str.strip, self.versions.split(","))))
+        return weighted_paths(names, self.paths) if self.table else {self.languages: 1.0}
+
+    @property
+    def codes(self) -> list[str]:
+        """Its two languages, or the versions of a table that are on some path."""
+        return list(dict.fromkeys(code for direction in self.directions for code in direction))
+
+    @property
     def given(self) -> set[str]:
-        return {key for key in ("source", "target", "tsv", "tfds", "back_translator") if getattr(self, key)}
+        return {key for key in ("source", "target", "tsv", "tfds", "table", "back_translator") if getattr(self, key)}
 
     def check(self, key: str) -> None:
-        _direction(self.direction, f"{key}.direction")
-        if self.given not in ({"source", "target"}, {"tsv"}, {"tfds"}, {"target", "back_translator"}):
+        if not self.table:
+            _direction(self.direction, f"{key}.direction")
+        elif key.startswith("data.validation") or self.direction:
+            raise ParaNetError(f"{key}: a table has paths and is for training; for one direction, give it as tsv")
+        _require_range(f"{key}.", self, "limit", 0)
+        if self.given not in ({"source", "target"}, {"tsv"}, {"tfds"}, {"table"}, {"target", "back_translator"}):
             raise ParaNetError(
-                f"{key} has {' and '.join(sorted(self.given))}; give source and target, or tsv, or tfds, "
+                f"{key} has {' and '.join(sorted(self.given))}; give source and target, or tsv, tfds or table, "
                 "or target and back_translator"
             )
         if not 0 < self.weight < math.inf:
@@ -70,8 +90,8 @@ class Corpus:
 
     def serves(self, direction: Direction) -> bool:
         """Text that a machine wrote is read, but never learned."""
-        both_ways = not (self.one_way or self.back_translator)
-        return direction == self.languages or (both_ways and direction[::-1] == self.languages)
+        both_ways = not (self.one_way or self.back_translator or self.table)
+        return direction in self.directions or (both_ways and direction[::-1] in self.directions)
 
 
 @dataclass(frozen=True)
@@ -110,11 +130,30 @@ class Data:
         for direction in asked:
             if not any(corpus.serves(direction) for corpus in corpora):
                 raise ParaNetError(f"No corpus in data.train serves {':'.join(direction)}; mend data.directions")
-        directions = list(dict.fromkeys(asked or [corpus.languages for corpus in corpora]))
+        directions = list(dict.fromkeys(asked or [own for corpus in corpora for own in corpus.directions]))
         held_out = self.corpora("validation").values()
         if held_out and not any(corpus.serves(direction) for corpus in held_out for direction in directions):
             raise ParaNetError("No corpus in data.validation serves a direction that is trained; mend its direction")
         return directions
+
+
+@dataclass(frozen=True)
+class Arm:
+    name: str = ""
+    versions: int = 0
+    source: str = ""
+    target: str = ""
+    paths: str = "*:*"
+    focus: float = 0.0
+    other_source: str = ""
+    other_target: str = ""
+    families: str = "de nl da no sv, es it pt ro, bg cs pl ru uk, et fi hu"
+
+    def __post_init__(self) -> None:
+        if self.name:
+            _require_choice("arm.name", self.name, *ARMS)
+        _require_range("arm.", self, "versions", self.versions and (3 if self.name == "wmt" else 2))
+        _require_range("arm.", self, "focus", 0, 1)
 
 
 @dataclass(frozen=True)
@@ -216,6 +255,7 @@ class Settings:
     accumulation: int = 1
     log_every: int = 10
     data: Data = field(default_factory=Data)
+    arm: Arm = Arm()
     vocabulary: Vocabulary = Vocabulary()
     model: Model = Model()
     batch: Batch = Batch()

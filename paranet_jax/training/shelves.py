@@ -14,21 +14,21 @@ def _stored_type(vocab: int) -> str:
     return "<u2" if vocab < 2**16 else "<u4"
 
 
-def append(path: Path, length: int, vocab: int, pairs: Sequence[Sequence[list[int]]]) -> None:
-    records = np.full((len(pairs), 2, length), PADDING)
-    for record, pair in zip(records, pairs, strict=True):
-        for row, tokens in zip(record, pair, strict=True):
+def append(path: Path, length: int, vocab: int, rows: Sequence[Sequence[list[int]]]) -> None:
+    records = np.full((len(rows), len(rows[0]), length), PADDING)
+    for record, texts in zip(records, rows, strict=True):
+        for row, tokens in zip(record, texts, strict=True):
             row[: len(tokens)] = tokens
     with path.open("ab") as file:
         file.write((records - PADDING).astype(_stored_type(vocab)).tobytes())
 
 
 class Shelf:
-    """One corpus's pairs of one bucket, as a Grain source. It is read, not mapped, so it takes no memory."""
+    """A corpus's pairs of one bucket, or a table's rows. It is read, not mapped, so it takes no memory."""
 
-    def __init__(self, path: Path, length: int, vocab: int) -> None:
-        self._type = np.dtype(_stored_type(vocab))
-        self._record = 2 * length * self._type.itemsize
+    def __init__(self, path: Path, length: int, vocab: int, texts: int = 2) -> None:
+        self._type, self._length = np.dtype(_stored_type(vocab)), length
+        self._record = texts * length * self._type.itemsize
         self._count = path.stat().st_size // self._record
         self._file, self._lock = path.open("rb", buffering=0), Lock()
 
@@ -38,8 +38,8 @@ class Shelf:
     def __len__(self) -> int:
         return self._count
 
-    def __getitem__(self, index: int) -> Int[np.ndarray, "2 length"]:
+    def __getitem__(self, index: int) -> Int[np.ndarray, "text length"]:
         with self._lock:
             self._file.seek(index * self._record)
             record = self._file.read(self._record)
-        return np.frombuffer(record, self._type).reshape(2, -1).astype(np.int32) + PADDING
+        return np.frombuffer(record, self._type).reshape(-1, self._length).astype(np.int32) + PADDING

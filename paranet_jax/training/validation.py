@@ -11,8 +11,9 @@ from sacrebleu.metrics import BLEU
 from paranet_jax.checkpoints.description import Description
 from paranet_jax.checkpoints.loading import Checkpoint
 from paranet_jax.training.batches import Batches
+from paranet_jax.training.paths import Direction
 from paranet_jax.training.preparation import Entry
-from paranet_jax.training.settings import Direction, Validation
+from paranet_jax.training.settings import Validation
 from paranet_jax.training.step import Stepper, Weights
 from paranet_jax.translation.buckets import evenly_spaced
 from paranet_jax.translation.cluster import gather

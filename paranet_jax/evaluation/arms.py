@@ -1,0 +1,147 @@
+"""The analysis of Zhou et al. 2019: BLEU, word entropy (Table 4), word F1 by frequency (Table 5), and Figure 3."""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from sacrebleu.metrics import BLEU
+from sacrebleu.significance import PairedTest
+from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
+from scipy.stats import entropy
+from sklearn.feature_extraction.text import CountVectorizer
+
+from paranet_jax.evaluation.intervals import Estimate, Parts, bootstrap
+
+_FREQUENCIES = {0: "0", 1: "1", 2: "2–4", 5: "5–9", 10: "10–99", 100: "100+"}
+_NAMES = {"single": "Single", "wmt": "WMT", "family": "Family", "span": "Span"}
+_NAMES |= {own: own.capitalize() for own in ("vsrc", "vtgt", "vmix", "vmf")}
+_SINGLE_IN_PAPER = 22.5
+# Tables 1 and 2. The paper plots Span but gives no figures for it.
+_PAPER = {
+    "single": {2: _SINGLE_IN_PAPER},
+    "wmt": {6: 30.8, 11: 29.8, 16: 30.8, 22: 29.3},
+    "family": {6: 39.3, 11: 45.4, 16: 49.2, 22: 46.6},
+    "vsrc": {6: 41.4, 11: 48.9, 13: 48.8},
+    "vtgt": {6: 40.5, 11: 47.0, 13: 47.4},
+    "vmix": {6: 44.8, 11: 50.8, 16: 53.3, 22: 55.4, 24: 57.2},
+    "vmf": {11: 49.3},
+}
+
+_tokenise = Tokenizer13a()
+
+
+class Outcome(NamedTuple):
+    arm: str
+    versions: int
+    step: int
+    """Of the checkpoint that was best on the dev set."""
+    outputs: list[str]
+
+
+def words(text: str) -> list[str]:
+    return str(_tokenise(text)).split()
+
+
+def word_entropy(texts: Sequence[str]) -> Estimate:
+    """In nats. A resample lacks rare words and so falls short; the interval is moved back around the figure."""
+    if not any(map(words, texts)):
+        return Estimate(0.0, 0.0, 0.0)
+    counts = CountVectorizer(analyzer=words).fit_transform(texts).T.tocsr()
+
+    def figure(parts: Parts) -> float:
+        return float(entropy(counts @ np.bincount(parts[0], minlength=len(texts))))
+
+    value, low, high = bootstrap(figure, [np.arange(len(texts))])
+    return Estimate(value, value - (high - low) / 2, value + (high - low) / 2)
+
+
+def f1_by_frequency(outputs: Sequence[str], references: Sequence[str], seen: Counter[str]) -> dict[str, float | None]:
+    """A word is right as often as its sentence's reference has it (Neubig et al. 2019)."""
+    starts, right, total = list(_FREQUENCIES), np.zeros(len(_FREQUENCIES)), np.zeros(len(_FREQUENCIES))
+    for pair in zip(outputs, references, strict=True):
+        written, wanted = (Counter(words(text)) for text in pair)
+        for word in written | wanted:
+            band = bisect_right(starts, seen[word]) - 1
+            right[band] += min(written[word], wanted[word])
+            total[band] += written[word] + wanted[word]
+    return {name: 2 * a / b if b else None for name, a, b in zip(_FREQUENCIES.values(), right, total, strict=True)}
+
+
+def analyse(outcomes: Iterable[Outcome], references: Sequence[str], training: Iterable[str]) -> dict[str, Any]:
+    """`training` is the target version's training text. Each run is tested against Single, if that was run."""
+    ordered = sorted(outcomes, key=lambda own: (list(_NAMES).index(own.arm), own.versions))
+    seen = Counter(word for text in training for word in words(text))
+    systems = [(str(place), own.outputs) for place, own in enumerate(ordered)]
+    signatures, results = PairedTest(systems, {"BLEU": BLEU(references=[references])}, None, "bs", 1000)()
+    runs = [
+        {
+            "arm": own.arm,
+            "versions": own.versions,
+            "step": own.step,
+            "bleu": bleu.score,
+            "bleu_margin": float(bleu.ci),
+            "p": bleu.p_value if ordered[0].arm == "single" else None,
+            "paper_bleu": _PAPER.get(own.arm, {}).get(own.versions),
+            "entropy": word_entropy(own.outputs)._asdict(),
+            "f1": f1_by_frequency(own.outputs, references, seen),
+        }
+        for own, bleu in zip(ordered, results["BLEU"], strict=True)
+    ]
+    report = {"sentences": len(references), "signature": str(signatures["BLEU"])}
+    return report | {"reference_entropy": word_entropy(references)._asdict(), "runs": runs}
+
+
+def as_markdown(report: dict[str, Any]) -> str:
+    def shown(value: float | None, digits: int) -> str:
+        return "" if value is None else f"{value:.{digits}f}"
+
+    def table(header: list[str], rows: Iterable[list[str]]) -> str:
+        named = ([_NAMES[run["arm"]], str(run["versions"]), *row] for run, row in zip(runs, rows, strict=True))
+        lines = [["Arm", "Versions", *header], ["---"] * (len(header) + 2), *named]
+        return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+    runs, interval = report["runs"], "{mean:.3f} ({low:.3f} to {high:.3f})".format
+    scores = (
+        [
+            f"{own['step']:,}",
+            f"{own['bleu']:.1f} ± {own['bleu_margin']:.1f}",
+            shown(own["p"], 3),
+            shown(own["paper_bleu"], 1),
+            interval(**own["entropy"]),
+        ]
+        for own in runs
+    )
+    return "\n".join(
+        [
+            f"{report['sentences']:,} test sentences. sacreBLEU: `{report['signature']}`\n",
+            table(["Best step", "BLEU", "p against Single", "The paper's BLEU", "Word entropy"], scores),
+            f"The references' entropy is {interval(**report['reference_entropy'])}.\n",
+            "Word F1, by how often the target version's training text has the word:\n",
+            table(list(_FREQUENCIES.values()), ([shown(value, 2) for value in own["f1"].values()] for own in runs)),
+        ]
+    )
+
+
+def plot(report: dict[str, Any], path: Path) -> None:
+    """Each arm's curve starts from Single."""
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    ours: dict[str, dict[int, float]] = {}
+    for run in report["runs"]:
+        ours.setdefault(run["arm"], {})[run["versions"]] = run["bleu"]
+    figure = Figure((9, 3.6), layout="constrained")
+    for panel, title, curves in zip(figure.subplots(1, 2), ("Here", "Zhou et al."), (ours, _PAPER), strict=True):
+        for place, arm in enumerate(_NAMES):
+            if arm in curves:
+                points = curves.get("single", {}) | curves[arm]
+                style = {"color": f"C{place}", "label": _NAMES[arm], "zorder": 3 if arm == "single" else 2}
+                panel.plot(list(points), list(points.values()), "o-", **style)
+        panel.set(title=title, xlabel="Versions", ylabel="BLEU")
+        panel.xaxis.get_major_locator().set_params(integer=True)
+        panel.legend(fontsize="small")
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "fixed"}):
+        figure.savefig(path, metadata={"Date": None})
