@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jaxlib
 import pytest
 from sentencepiece import sentencepiece_model_pb2
 
@@ -11,6 +12,10 @@ from paranet_jax import ParaNet, Translator
 from paranet_jax.text.passage import Reader
 from paranet_jax.text.tokenizer import Tokenizer
 from tests import tiny
+
+# Compiling is most of the tests' time, and these nearly halve it. A later XLA may not know them.
+if jaxlib.__version__.startswith("0.10."):
+    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false --xla_llvm_disable_expensive_passes=true")
 
 COMMON = (
     "the a he we it do not bus was late walked pay please press run first second point seats book hello your green "
@@ -61,7 +66,7 @@ def settings(folder):
         "inbound": {"model": str(folder), "prompt": "back "},
         "per_language": {"de": {"outbound": {"prompt": "go de "}}},
         "dtype": "float32",
-        "batch_tokens": 16384,
+        "batch_tokens": 8192,  # The most at which a pool has only one size to compile.
         "fluency_prompt": "go",
         "job": {"min_score": 0.0},
     }

@@ -53,7 +53,7 @@ def net():
 
 @pytest.fixture(scope="module")
 def found(net):
-    others = [LONG, THREE, CAPITALS, QUESTION, PRICE, "Thanks", "The door is open.", "I am at home."]
+    others = [THREE, CAPITALS, QUESTION, PRICE, "Thanks", "The door is open.", "I am at home."]
     return {own.source: own for own in net.paraphrase([*PROTECTED, *others], n=6, keep=KEEP)}
 
 
@@ -74,7 +74,7 @@ def test_protected_spans_come_back_and_their_sentences_get_paraphrases(found):
 
 def test_nothing_is_dropped(found):
     assert all(text.count(".") == 3 and "bus" in text.lower() for text in texts(found[THREE])[:1])
-    for text in texts(found[LONG]):
+    for text in texts(ParaNet.load("fast").paraphrase(LONG, n=6)[0]):
         assert "valve" in text and text.endswith("orange.") and len(text.split()) > 105
 
 

@@ -24,7 +24,7 @@ def test_tokens_and_logits_match_transformers(name, source, target, prompt):
 
 @each_case
 def test_beams_and_scores_match_transformers(name, source, target, prompt):
-    translator = Translator.load(name, source, target, dtype="float32")
+    translator = Translator.load(name, source, target, dtype="float32", batch_tokens=8192)
     ours = [own[0].text for own in translator.translate(sentences(source), beam=4, max_length=96)]
     assert sum(a == b.strip() for a, b in zip(ours, recorded(name)["beams"], strict=True)) >= 97
     scores = translator.log_prob(sentences(source)[:3], sentences(target)[:3])

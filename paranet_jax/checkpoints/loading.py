@@ -58,14 +58,13 @@ def load_checkpoint(model: str | os.PathLike[str], dtype: str) -> Checkpoint:
 
 
 def check_direction(model: str | os.PathLike[str], template: str, source: str, target: str) -> None:
-    """A mistyped folder or language fails before any weights are downloaded."""
-    files = ModelFiles(model)
+    """A mistyped language fails before any weights are downloaded."""
     try:
         fill_prompt(template, source, target)
     except ParaNetError as unknown:
         # A model that was trained here has language codes of its own.
         try:
-            trained = read_json(files.find("config.json")).get("model_type") == MODEL_TYPE
+            trained = read_json(ModelFiles(model).find("config.json")).get("model_type") == MODEL_TYPE
         except ParaNetError:
             trained = False
         if not trained:

@@ -10,7 +10,7 @@ import numpy as np
 from sacrebleu.metrics import BLEU
 from sacrebleu.significance import PairedTest
 from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
-from scipy.stats import entropy
+from scipy.special import entr
 from sklearn.feature_extraction.text import CountVectorizer
 
 from paranet_jax.evaluation.intervals import Estimate, Parts, bootstrap
@@ -52,7 +52,8 @@ def word_entropy(texts: Sequence[str]) -> Estimate:
     counts = CountVectorizer(analyzer=words).fit_transform(texts).T.tocsr()
 
     def figure(parts: Parts) -> float:
-        return float(entropy(counts @ np.bincount(parts[0], minlength=len(texts))))
+        drawn = counts @ np.bincount(parts[0], minlength=len(texts))
+        return float(entr(drawn / max(1, drawn.sum())).sum())
 
     value, low, high = bootstrap(figure, [np.arange(len(texts))])
     return Estimate(value, value - (high - low) / 2, value + (high - low) / 2)

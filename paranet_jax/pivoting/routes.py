@@ -11,6 +11,7 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
+from paranet_jax.checkpoints.files import ModelFiles
 from paranet_jax.checkpoints.loading import check_direction
 from paranet_jax.config import Config, Direction
 from paranet_jax.errors import ParaNetError
@@ -74,7 +75,9 @@ class Routes:
 
     @classmethod
     def load(cls, config: Config, devices: Sequence[jax.Device] | None) -> "Routes":
+        # Mistyped languages and folders fail before any download.
         for code, route in config.routes().items():
+            ModelFiles(route.outbound.model), ModelFiles(route.inbound.model)
             check_direction(route.outbound.model, route.outbound.prompt, config.language, code)
             check_direction(route.inbound.model, route.inbound.prompt, code, config.language)
         return cls(config, lambda model: Engine.load(model, config.dtype, config.batch_tokens, devices))

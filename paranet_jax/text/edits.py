@@ -12,6 +12,8 @@ from paranet_jax.text.wording import WORD, plain_words, wording
 # Only the user's own quotes, brackets and sentence ends may stand in a paraphrase.
 _PLAIN = re.compile(r"(?:\w|(?<=\w)[-'’](?=\w)|[ ,])*")
 _STEM = 5
+_MOST_WORDS_LOST_OR_ADDED = 8
+"""A back-translation may stop early or ramble, and the score was not fitted to edits of that size."""
 # They come and go all over a rewrite, so seeing one in two differences does not show a move.
 _JOINING_WORDS = frozenset(["a", "an", "the", "of", "in", "on", "at", "to", "for", "and", "s"])
 
@@ -51,12 +53,14 @@ def applied(text: str, edits: Iterable[Edit]) -> str:
 
 
 def edits_between(sentence: Sentence, rewrite: str) -> list[Edit]:
-    """Those that touch a locked word, bring in a name, or change no wording are left out."""
+    """Those that touch a locked word, bring in a name, lose or add a clause, or change no wording are left out."""
     rewrite = rewrite.translate(TYPOGRAPHY)
     words = list(WORD.finditer(rewrite))
     old, new = [word.shown.lower() for word in sentence.words], [word[0].lower() for word in words]
     edits = []
     for group in _grouped(_differences(old, new), old, new):
+        if abs(sum(one.last - one.first - one.end + one.begin for one in group)) > _MOST_WORDS_LOST_OR_ADDED:
+            continue
         changes = tuple(change for one in group if (change := _change(sentence, rewrite, words, one)))
         edit = Edit(changes, group[0].first, group[-1].last)
         if len(changes) == len(group) and wording(applied(sentence.text, [edit])) != wording(sentence.text):

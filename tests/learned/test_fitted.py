@@ -21,7 +21,7 @@ from tests import tiny
 
 A, B = tiny.texts(120, 5, longest=6), tiny.texts(120, 6, longest=6)
 GAPS = np.array([abs(len(a.split()) - len(b.split())) for a, b in zip(A, B, strict=True)])
-RUNNING = "--dtype float32 --batch-tokens 16384"
+RUNNING = "--dtype float32 --batch-tokens 8192"
 TRAIN, TEST = slice(100), slice(100, None)
 
 

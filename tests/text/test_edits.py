@@ -14,6 +14,7 @@ from paranet_jax.text.edits import applied, edits_between
             ["The coach  was late, so we walked.", "The bus  was late, so we ran."],
         ),
         ("The bus was late.", "So the bus was late.", ["So the bus was late."]),
+        ("We walked home in the rain and the wind after the last bus had left.", "We walked back.", []),
         ("Please close the door.", "Close the door.", ["Close the door."]),
         ("Today the doors close early.", "The doors close early today.", ["The doors close early today."]),
         ("“We walked,” he said.", "We went on foot, he said.", ["“We went on foot,” he said."]),

@@ -17,7 +17,8 @@ from paranet_jax.cli.main import main
 from tests.training.corpus import CONFIGS, ENGLISH, flags
 
 SHORT = {"steps": 300, "log_every": 5, "validation.every": 50, "validation.sentences": 0, "checkpoint.every": 40}
-FOUR_DEVICES = {"JAX_PLATFORMS": "cpu", "XLA_FLAGS": "--xla_force_host_platform_device_count=4"}
+FOUR_DEVICES = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "4"}
+WITH_BLEU = {"validation.sentences": 8}
 
 
 def arguments(workdir, changes=None):
@@ -54,9 +55,7 @@ def signal_after(step, workdir, process, number):
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
     workdir = tmp_path_factory.mktemp("unbroken")
-    subprocess.run(
-        [sys.executable, CONFIGS.parent / "train.py", *arguments(workdir, {"validation.sentences": 8})], check=True
-    )
+    subprocess.run([sys.executable, CONFIGS.parent / "train.py", *arguments(workdir, WITH_BLEU)], check=True)
     return workdir
 
 
@@ -118,6 +117,7 @@ def test_a_run_agrees_as_it_moves_between_layouts_devices_and_processes(unbroken
         signal_after(step, tmp_path, processes[-1], signal.SIGTERM)
         error, *_ = (finish(process, 143) for process in processes)
         saved = saved_steps(tmp_path)[-1]
+        assert "4 × cpu" in error or len(processes) == 2
         assert f"Saved step {saved}." in error and records(tmp_path)[-1]["step"] <= saved
         return saved
 
@@ -139,12 +139,12 @@ def test_a_run_agrees_as_it_moves_between_layouts_devices_and_processes(unbroken
 
 def test_a_changed_config_or_corpus_is_refused(unbroken, tmp_path, capsys):
     before = losses(unbroken), saved_steps(unbroken)
-    assert main(["train", *arguments(unbroken, {"optimiser.clip": 2})]) == 1
+    assert main(["train", *arguments(unbroken, WITH_BLEU | {"optimiser.clip": 2})]) == 1
     assert "optimiser.clip was 1.0 and is now 2.0" in capsys.readouterr().err
     root = shutil.copytree(CONFIGS / "smoke", tmp_path / "moved")
-    assert main(["train", *arguments(unbroken, {"data.root": root}), "--prepare-only"]) == 0
+    assert main(["train", *arguments(unbroken, WITH_BLEU | {"data.root": root}), "--prepare-only"]) == 0
     (root / "train.tsv").write_text((root / "train.tsv").read_text("utf-8").replace("dog", "hound"), "utf-8")
-    assert main(["train", *arguments(unbroken, {"data.root": root})]) == 1
+    assert main(["train", *arguments(unbroken, WITH_BLEU | {"data.root": root})]) == 1
     assert "the text of data.train.de has changed" in capsys.readouterr().err
     assert (losses(unbroken), saved_steps(unbroken)) == before
 
