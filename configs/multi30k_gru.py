@@ -18,6 +18,6 @@ def get_config() -> ConfigDict:
     config.batch.tokens = 1536
     config.model.update(architecture="gru", embedding=256, hidden=256, layers=1, dropout=0.2)
     config.optimiser.update(name="adam", learning_rate=0.003, warmup=100)
-    config.epochs = 3
+    config.epochs = 4
     config.checkpoint.every = 200
     return config

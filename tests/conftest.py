@@ -13,7 +13,7 @@ from paranet_jax.text.passage import Reader
 from paranet_jax.text.tokenizer import Tokenizer
 from tests import tiny
 
-# Compiling is most of the tests' time, and these nearly halve it. A later XLA may not know them.
+# Compiling is most of the tests' time, and these shorten it. A later XLA may not know them.
 if jaxlib.__version__.startswith("0.10."):
     os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false --xla_llvm_disable_expensive_passes=true")
 

@@ -74,6 +74,10 @@ def test_protected_spans_come_back_and_their_sentences_get_paraphrases(found):
 
 def test_nothing_is_dropped(found):
     assert all(text.count(".") == 3 and "bus" in text.lower() for text in texts(found[THREE])[:1])
+
+
+@pytest.mark.slow
+def test_a_long_sentence_keeps_its_end():
     for text in texts(ParaNet.load("fast").paraphrase(LONG, n=6)[0]):
         assert "valve" in text and text.endswith("orange.") and len(text.split()) > 105
 
@@ -91,6 +95,7 @@ def test_no_copy_no_repeat_and_a_warning_for_too_few(found):
         assert len(own) == 6 or f"found {len(own)} of 6 paraphrases" in own.warnings
 
 
+@pytest.mark.slow
 def test_a_line_gets_the_same_result_alone(net, found):
     (alone,) = net.paraphrase(PRICE, n=6, keep=KEEP)
     assert texts(alone) == texts(found[PRICE])
@@ -102,6 +107,7 @@ def test_avoided_words_go_even_from_the_source(net):
     assert not any(re.search(r"\b(big|purchased)\b", text, re.I) for text in texts(results))
 
 
+@pytest.mark.slow
 def test_diversity_rewords_more_and_min_score_drops_the_doubtful(net):
     source = "The committee decided to postpone the vote because several members had not received the report."
     close, far = (net.paraphrase(source, diversity=diversity)[0] for diversity in (0, 1))

@@ -23,8 +23,9 @@ def test_tokens_and_logits_match_transformers(name, source, target, prompt):
 
 
 @each_case
+@pytest.mark.slow
 def test_beams_and_scores_match_transformers(name, source, target, prompt):
-    translator = Translator.load(name, source, target, dtype="float32", batch_tokens=8192)
+    translator = Translator.load(name, source, target, dtype="float32")
     ours = [own[0].text for own in translator.translate(sentences(source), beam=4, max_length=96)]
     assert sum(a == b.strip() for a, b in zip(ours, recorded(name)["beams"], strict=True)) >= 97
     scores = translator.log_prob(sentences(source)[:3], sentences(target)[:3])
@@ -32,6 +33,7 @@ def test_beams_and_scores_match_transformers(name, source, target, prompt):
 
 
 @tiny.needs_int8
+@pytest.mark.slow
 def test_int8_result_is_the_same_alone_and_among_longer_lines():
     translator = Translator.load("google-t5/t5-small", "en", "fr", dtype="int8")
     line = "It costs 7.20 euros."

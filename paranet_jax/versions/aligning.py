@@ -33,7 +33,7 @@ class Aligned:
 
 def by_agreement(versions: Sequence[Version]) -> list[Version]:
     """First comes the one whose ids, and whose verses' lengths at those ids, are most like the others'."""
-    places = {key: place for place, key in enumerate({key for own in versions for key in own.verses})}
+    places = {key: place for place, key in enumerate(dict.fromkeys(key for own in versions for key in own.verses))}
     lengths = np.full((len(versions), len(places)), np.nan, np.float32)
     for row, version in zip(lengths, versions, strict=True):
         row[[places[key] for key in version.verses]] = np.log([len(own.text) for own in version.verses.values()])

@@ -97,7 +97,7 @@ def _lexicon(own: Bags, reference: Bags, rows: Places, columns: Places) -> spars
 
 
 def _stems(text: str) -> list[str]:
-    return list(map(_stem, _PIECE.findall(text)))
+    return list(map(_stem, _PIECE.findall(text) or [text]))
 
 
 @cache

@@ -111,6 +111,7 @@ def hub(folder):
     server.shutdown()
 
 
+@pytest.mark.slow
 def test_the_hub_is_needed_only_once_and_its_faults_are_one_line(hub, python, tmp_path):
     def load(name):
         arguments = ["-m", "paranet_jax", "translate", "--model", name, "--from", "fr", "--to", "en", "***"]

@@ -130,6 +130,7 @@ def test_help_imports_no_jax(python):
     assert not {"jax", "flax", "torch"} & set(imports.split())
 
 
+@pytest.mark.slow
 def test_a_launch_on_one_host_or_resumed_on_two_equals_the_command(paranet, python, config_file, source, tmp_path):
     expected = paranet("paraphrase", "--model", config_file, "-i", source)[1]
     launch = ["decode.py", "--config", config_file, f"--config.job.input={source}"]

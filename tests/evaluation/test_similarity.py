@@ -86,6 +86,7 @@ def test_a_larger_sample_holds_a_smaller_one():
     assert set(sample(range(100), 10)) < set(sample(range(100), 20)) < set(sample(range(100), None))
 
 
+@pytest.mark.slow
 def test_ppdb_reports_every_combination_and_the_sweep(evaluate, net):
     write("ppdb.tsv", [f"{digit}\t[X]\t{a}\t{b}\t1,2" for a, b, digit in ROWS])
     report = evaluate("ppdb ppdb.tsv --sweep 1,2 --picture sweep.svg --format json")

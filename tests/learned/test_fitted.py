@@ -139,6 +139,7 @@ def test_the_commands_fit_and_use_a_scorer(scorer, config_file, cache, tmp_path,
     assert json.loads(capsys.readouterr().out) == {"a": A[0], "b": B[0], **expected}
 
 
+@pytest.mark.slow
 def test_a_reranker_learns_to_prefer_its_references(settings, config_file, cache, tmp_path, capsys):
     # One pivot and small batches have few shapes to compile.
     net = ParaNet.load(settings, cache=cache, languages="fr", pivots=1, batch_tokens=1024)

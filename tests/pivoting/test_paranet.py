@@ -21,7 +21,7 @@ def test_weights_are_raw_probabilities_shared_equally_between_languages():
     assert {pivot.text: pivot.weight for pivot in weigh(translations, 0.7)} == {"a": 0.5, "c": 0.5}
 
 
-@pytest.mark.parametrize("two_models", [False, True])
+@pytest.mark.parametrize("two_models", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_scores_equal_a_plain_loop_over_the_pivots(two_models, settings, model, tmp_path):
     models = {"fr": model, "de": model}
     if two_models:
@@ -54,6 +54,7 @@ def test_batch_mates_change_nothing(net):
         assert [one.score for one in own] == pytest.approx([one.score for one in alone], abs=1e-4)
 
 
+@pytest.mark.slow
 def test_samples_follow_the_seed_and_not_the_batch(net):
     def sampled(texts, seed):
         return net.paraphrase(texts, min_score=0, sampling=Sampling(seed=seed))

@@ -112,6 +112,15 @@ def test_a_kill_and_a_full_disk_change_no_loss(unbroken, python, tmp_path):
     assert len({(own / "model" / "model.safetensors").read_bytes() for own in (tmp_path, unbroken)}) == 1
 
 
+def test_four_sharded_devices_agree_with_one(unbroken, python, tmp_path):
+    process = python("train.py", *arguments(tmp_path, {"layout": "sharded"}), **FOUR_DEVICES)
+    signal_after(15, tmp_path, process, signal.SIGTERM)
+    error = finish(process, 143)
+    assert "4 × cpu" in error and f"Saved step {saved_steps(tmp_path)[-1]}." in error
+    assert losses(tmp_path)[:3] == [pytest.approx(own, abs=1e-3) for own in losses(unbroken)[:3]]
+
+
+@pytest.mark.slow
 def test_a_run_agrees_as_it_moves_between_layouts_devices_and_processes(unbroken, python, tmp_path):
     def stop(step, *processes):
         signal_after(step, tmp_path, processes[-1], signal.SIGTERM)
