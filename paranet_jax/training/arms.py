@@ -22,7 +22,7 @@ def with_corpora(settings: Settings) -> Settings:
             train[name] = {**train[name], "versions": ",".join(version_names(root / Path(corpus.table).expanduser()))}
     if (arm := settings.arm).name:
         train |= _corpora(arm, root / "train.tsv")
-        validation["arm"] = {"direction": f"{arm.source}:{arm.target}", "tsv": "dev.tsv"}
+        validation["arm"] = {"direction": f"{arm.source}:{arm.target}", "tsv": "dev.tsv", "one_way": True}
     return dataclasses.replace(settings, data=dataclasses.replace(data, train=train, validation=validation))
 
 
