@@ -42,16 +42,16 @@ class Card:
         del content["prompts"]
         return json.dumps(content | {"directions": directions}, indent=2) + "\n"
 
-    def round_trips(self) -> tuple[str, list[str]]:
-        """The language to paraphrase, and its pivot languages. English if it has any, else the one with most."""
+    def round_trips(self, language: str | None = None) -> tuple[str, list[str]]:
+        """A language to paraphrase, and its pivot languages. By default English, else the one that has most."""
         pivots = {
             own: [b for a, b in self.prompts if a == own != b and (b, a) in self.prompts] for own, _ in self.prompts
         }
-        language = max(
+        language = language or max(
             pivots, key=lambda own: (bool(pivots[own]) and language_of(own) in ("en", "eng"), len(pivots[own]))
         )
-        foreign = [own for own in pivots[language] if language_of(own) != language_of(language)]
-        return language, foreign or pivots[language]
+        foreign = [own for own in pivots.get(language, []) if language_of(own) != language_of(language)]
+        return language, foreign or pivots.get(language, [])
 
 
 def language_of(code: str) -> str:

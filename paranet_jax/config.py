@@ -30,6 +30,13 @@ class Direction:
     model: str
     prompt: str = DEFAULT_PROMPT
 
+    def between(self, source: str, target: str) -> "Direction":
+        """With the languages' codes in place of `{source}` and `{target}` in the model's name."""
+        return Direction(self.model.replace("{source}", source).replace("{target}", target), self.prompt)
+
+
+OPUS_MT = Direction("Helsinki-NLP/opus-mt-{source}-{target}")
+
 
 @dataclass(frozen=True)
 class Route:
@@ -83,13 +90,18 @@ class Config:
         require_count("pivots", self.pivots, MAX_BEAM)
         require_count("beam", self.beam, MAX_BEAM)
         require_share("pivot_mass", self.pivot_mass)
-        self.routes()
+        if self.language in self.routes():
+            raise ParaNetError(f"{self.language} is both the text's language and a pivot language; choose other pivots")
 
     def routes(self) -> dict[str, Route]:
         """By pivot language, in the order of `languages`."""
         shared = Route(self.outbound, self.inbound)
         own = {code: updated(shared, route, f"per_language.{code}.") for code, route in self.per_language.items()}
-        return {code: own.get(code, shared) for code in language_codes(self.languages)}
+        routes = {code: own.get(code, shared) for code in language_codes(self.languages)}
+        return {
+            code: Route(route.outbound.between(self.language, code), route.inbound.between(code, self.language))
+            for code, route in routes.items()
+        }
 
 
 def language_codes(languages: str | Iterable[str]) -> list[str]:
@@ -104,6 +116,12 @@ PRESETS = {
     "fast": Config(languages="fr,ro", pivots=1, candidates=Candidates(samples=0)),
     "default": Config(),
     "thorough": Config(candidates=Candidates(mixture=True, samples=12)),
+    "opus-mt": Config(languages="fr,de,cs", outbound=OPUS_MT, inbound=OPUS_MT),
+    "opus-mt-romance": Config(
+        languages="fr,es,it",
+        outbound=Direction("Helsinki-NLP/opus-mt-en-ROMANCE"),
+        inbound=Direction("Helsinki-NLP/opus-mt-ROMANCE-en"),
+    ),
 }
 
 
@@ -133,26 +151,48 @@ def resolve(model: "str | os.PathLike[str] | ConfigDict | Mapping[str, Any] | Co
             "a model folder, or a hub name such as google/flan-t5-base"
         )
     direction = Direction(model if isinstance(model, str) else str(path.absolute()))
-    return _with_own_languages(Config(outbound=direction, inbound=direction), path)
+    config = Config(outbound=direction, inbound=direction)
+    return _with_own_languages(config, None) or config
 
 
-def _with_own_languages(config: Config, folder: Path) -> Config:
-    """A model that was trained here says which round trips it can make."""
+def with_languages(config: Config, language: str | None, languages: str | Iterable[str] | None) -> Config:
+    """For texts in another `language`, or through other pivot `languages`."""
+    codes = None if languages is None else ",".join(language_codes(languages))
+    if language not in (None, config.language):
+        if (config.outbound, config.inbound) == (Config.outbound, Config.inbound):
+            # t5-small translates only from English.
+            config = dataclasses.replace(config, outbound=OPUS_MT, inbound=OPUS_MT)
+        own = None if codes else _with_own_languages(config, language)
+        return own or dataclasses.replace(config, language=str(language), languages=codes or "en")
+    if codes is None:
+        return config
+    offered, any_pair = config.routes(), config.outbound.between("", "") != config.outbound
+    if not any_pair and (unknown := [code for code in language_codes(codes) if code not in offered]):
+        raise ParaNetError(
+            f"Unknown pivot language {unknown[0]!r}; choose from {', '.join(offered)}, add it in a config, "
+            "or use the opus-mt preset"
+        )
+    return dataclasses.replace(config, languages=codes)
+
+
+def _with_own_languages(config: Config, language: str | None) -> Config | None:
+    """A model that was trained here, and serves both ways, says which round trips it can make."""
+    folder = Path(config.inbound.model).expanduser()
     try:
         content = json.loads((folder / "config.json").read_bytes())
     except (OSError, ValueError):  # A hub name, or a fault that loading the model will name.
-        return config
-    if not isinstance(content, dict) or content.get("model_type") != MODEL_TYPE:
-        return config
+        return None
+    if config.outbound != config.inbound or not isinstance(content, dict) or content.get("model_type") != MODEL_TYPE:
+        return None
     card = Card.parse(content, str(folder))
-    language, pivots = card.round_trips()
+    chosen, pivots = card.round_trips(language)
     if not pivots:
         raise ParaNetError(
-            f"{folder} translates only {listed(card.prompts)}, so it cannot make a round trip; "
+            f"{folder} translates only {listed(card.prompts)}, so it cannot make a round trip"
+            f"{f' from {language}' if language else ''}; "
             "train it in both directions, or name an outbound and an inbound model in a config"
         )
-    fluency = config.fluency_prompt if card.pretrained else card.prompts[pivots[0], language]
-    return dataclasses.replace(config, language=language, languages=",".join(pivots), fluency_prompt=fluency)
+    return dataclasses.replace(config, language=chosen, languages=",".join(pivots))
 
 
 def run_config_file(path: Path, *arguments: str) -> Any:

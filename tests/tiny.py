@@ -93,18 +93,18 @@ def encoded(model, source):
     return np.asarray(_encoded(model, np.resize(source, 64), np.arange(64) < len(source)))[: len(source)]
 
 
-def logits(model, source, targets):
+def logits(model, source, targets, start=START):
     """[target, token, vocabulary] for targets of one length."""
     inputs = np.roll(np.array(targets), 1, axis=1)
-    inputs[:, 0] = START
+    inputs[:, 0] = start
     mask = np.arange(len(source) + -len(source) % 64) < len(source)
     padded = np.pad(inputs, ((0, 0), (0, -inputs.shape[1] % 32)))
     return np.asarray(_logits(model, np.resize(source, len(mask)), mask, padded))[:, : inputs.shape[1]]
 
 
-def token_probs(model, source, targets):
+def token_probs(model, source, targets, start=START):
     """[target, token], in float64."""
-    odds = np.exp(logits(model, source, targets).astype(np.float64))
+    odds = np.exp(logits(model, source, targets, start).astype(np.float64))
     return np.take_along_axis(odds / odds.sum(axis=-1, keepdims=True), np.array(targets)[..., None], -1)[..., 0]
 
 

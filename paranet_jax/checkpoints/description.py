@@ -5,8 +5,12 @@ from dataclasses import dataclass, field
 from paranet_jax.checkpoints.files import ModelFiles, read_json
 from paranet_jax.errors import ParaNetError, first_line
 from paranet_jax.models.architectures import Network
+from paranet_jax.models.layers import ACTIVATIONS
+from paranet_jax.text.marian_tokenizer import MarianTokenizer
 from paranet_jax.text.prompts import Prompts
 from paranet_jax.text.tokenizer import Tokenizer
+
+_TOKENIZER_FAULTS = (RuntimeError, LookupError, TypeError, ValueError)
 
 
 @dataclass(frozen=True)
@@ -19,9 +23,31 @@ class Description:
 
 
 def read_tokenizer(files: ModelFiles) -> Tokenizer:
-    path = files.find("spiece.model", "tokenizer.json")
+    path = files.find("spiece.model", "source.spm", "tokenizer.json")
+    if path.name == "source.spm":
+        return read_marian_tokenizer(files)
     description = read_json(path) if path.suffix == ".json" else None
     try:
         return Tokenizer(path.read_bytes()) if description is None else Tokenizer.from_json(description)
-    except (RuntimeError, LookupError, TypeError, ValueError) as error:
+    except _TOKENIZER_FAULTS as error:
         raise ParaNetError(f"{path} is not a T5 tokenizer ({first_line(error)}); restore the file") from error
+
+
+def read_marian_tokenizer(files: ModelFiles) -> MarianTokenizer:
+    def side(model: str, table: str, source: MarianTokenizer | None = None) -> MarianTokenizer:
+        pieces, ids = files.find(model).read_bytes(), read_json(files.find(table))
+        try:
+            return MarianTokenizer(pieces, ids, source)
+        except _TOKENIZER_FAULTS as error:
+            raise ParaNetError(
+                f"{model} and {table} of {files.name} are not a Marian tokenizer ({first_line(error)}); restore them"
+            ) from error
+
+    separate = read_json(files.find("tokenizer_config.json")).get("separate_vocabs")
+    return side("target.spm", "target_vocab.json" if separate else "vocab.json", side("source.spm", "vocab.json"))
+
+
+def require_activation(files: ModelFiles, activation: str) -> str:
+    if activation not in ACTIVATIONS:
+        raise ParaNetError(f"{files.name} uses the activation {activation!r}, not one of {list(ACTIVATIONS)}")
+    return activation

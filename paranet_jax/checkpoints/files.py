@@ -9,7 +9,11 @@ from typing import Any
 from paranet_jax.errors import ParaNetError, first_line
 
 # A folder that happens to have such a name must not hide the presets' models.
-_PRESET_OWNERS = ("google", "google-t5")
+_PRESET_OWNERS = ("google", "google-t5", "Helsinki-NLP")
+
+
+class UnknownModel(ParaNetError):
+    """There is no such folder, or the hub does not offer it."""
 
 
 class ModelFiles:
@@ -20,7 +24,7 @@ class ModelFiles:
         path = Path(self.name).expanduser()
         self._folder = path if self.name and path.is_dir() else None
         if self._folder is None and (isinstance(model, os.PathLike) or not _is_hub_name(self.name)):
-            raise ParaNetError(
+            raise UnknownModel(
                 f"No such folder: {self.name!r}; give a model folder, or a hub name such as google/flan-t5-base"
             )
 
@@ -65,7 +69,7 @@ class ModelFiles:
             cause = error.__cause__ or error
             response = getattr(error, "response", getattr(cause, "response", None))
             if isinstance(error, HFValidationError) or getattr(response, "status_code", 0) in (401, 403, 404):
-                raise ParaNetError(
+                raise UnknownModel(
                     f"Unknown model {self.name!r}: it is not a folder, and the Hugging Face hub does not offer it; "
                     "check the name, or run `hf auth login` if it is private"
                 ) from error

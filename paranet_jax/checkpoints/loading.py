@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from paranet_jax.card import MODEL_TYPE
 from paranet_jax.checkpoints.description import Description
 from paranet_jax.checkpoints.files import ModelFiles, read_json
+from paranet_jax.checkpoints.marian import describe_marian
 from paranet_jax.checkpoints.t5 import describe_t5
 from paranet_jax.checkpoints.tensors import TensorReader
 from paranet_jax.checkpoints.trained import describe_trained
@@ -14,7 +15,7 @@ from paranet_jax.models.protocol import Model
 from paranet_jax.text.prompts import Prompts, fill_prompt
 from paranet_jax.text.tokenizer import Tokenizer
 
-_READERS = {"t5": describe_t5, MODEL_TYPE: describe_trained}
+_READERS = {"t5": describe_t5, "marian": describe_marian, MODEL_TYPE: describe_trained}
 
 
 @dataclass(frozen=True)
@@ -27,20 +28,24 @@ class Checkpoint:
     fingerprint: str
     """The same for the same weights, wherever they are kept and in whichever type they run."""
     prompts: Prompts = field(default_factory=Prompts)
+    positions: int | None = None
+    """The most tokens that a source or an output may have, if the model has such a limit."""
 
 
 def describe(files: ModelFiles) -> Description:
     settings = read_json(files.find("config.json"))
     if (kind := str(settings.get("model_type"))) not in _READERS:
         raise ParaNetError(
-            f"{files.name} is a {kind!r} model; give a T5 or Flan-T5 checkpoint, or a folder from `paranet train`"
+            f"{files.name} is a {kind!r} model; give a T5 or Marian checkpoint, or a folder from `paranet train`"
         )
     found = _READERS[kind](files, settings)
-    if found.tokenizer.size > (vocab := found.network.sizes["vocab"]):
-        raise ParaNetError(
-            f"{files.name}: the tokenizer has {found.tokenizer.size} pieces but the model only {vocab}; "
-            "use the tokenizer that was saved with these weights"
-        )
+    sizes, tokenizer = found.network.sizes, found.tokenizer
+    for side, vocab in ((tokenizer, sizes["vocab"]), (tokenizer.source, sizes.get("source_vocab", sizes["vocab"]))):
+        if side.size > vocab:
+            raise ParaNetError(
+                f"{files.name}: the tokenizer has {side.size} pieces but the model only {vocab}; "
+                "use the tokenizer that was saved with these weights"
+            )
     return found
 
 
@@ -48,24 +53,16 @@ def load_checkpoint(model: str | os.PathLike[str], dtype: str) -> Checkpoint:
     files = ModelFiles(model)
     found, tensors = describe(files), TensorReader(files)
     network = found.network.build(tensors, dtype)
-    if unused := sorted(tensors.unread - found.spare_tensors):
-        raise ParaNetError(
-            f"{files.name} holds {unused[0]}, which config.json has no place for; "
-            "use the config that was saved with these weights"
-        )
-    vocab = found.network.sizes["vocab"]
-    return Checkpoint(files.name, network, found.tokenizer, vocab, tensors.fingerprint()[:12], found.prompts)
+    tensors.require_used(found.spare_tensors)
+    vocab, positions = found.network.sizes["vocab"], found.network.sizes.get("positions")
+    return Checkpoint(files.name, network, found.tokenizer, vocab, tensors.fingerprint()[:12], found.prompts, positions)
 
 
 def check_direction(model: str | os.PathLike[str], template: str, source: str, target: str) -> None:
     """A mistyped language fails before any weights are downloaded."""
     try:
         fill_prompt(template, source, target)
-    except ParaNetError as unknown:
-        # A model that was trained here has language codes of its own.
-        try:
-            trained = read_json(ModelFiles(model).find("config.json")).get("model_type") == MODEL_TYPE
-        except ParaNetError:
-            trained = False
-        if not trained:
-            raise unknown from None
+    except ParaNetError:
+        # The other kinds have language codes of their own.
+        if read_json(ModelFiles(model).find("config.json")).get("model_type") == "t5":
+            raise

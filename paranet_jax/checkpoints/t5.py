@@ -3,12 +3,11 @@
 import dataclasses
 from typing import Any
 
-from paranet_jax.checkpoints.description import Description, read_tokenizer
+from paranet_jax.checkpoints.description import Description, read_tokenizer, require_activation
 from paranet_jax.checkpoints.files import ModelFiles
 from paranet_jax.checkpoints.tensors import TensorReader
-from paranet_jax.errors import ParaNetError
 from paranet_jax.models.architectures import Network
-from paranet_jax.models.t5 import ACTIVATIONS, T5Config
+from paranet_jax.models.t5 import T5Config
 from paranet_jax.text.prompts import Prompts
 
 # Copies of the embedding, and a table that the first T5 releases saved but never used.
@@ -22,8 +21,7 @@ _SPARE_TENSORS = {
 def describe_t5(files: ModelFiles, settings: dict[str, Any]) -> Description:
     tokenizer = read_tokenizer(files)
     config = t5_config(settings, tied_head="lm_head.weight" not in TensorReader(files), dtype="float32")
-    if config.activation not in ACTIVATIONS:
-        raise ParaNetError(f"{files.name} uses the activation {config.activation!r}, not one of {list(ACTIVATIONS)}")
+    require_activation(files, config.activation)
     sizes = {name: value for name, value in dataclasses.asdict(config).items() if name != "dtype"}
     prompts = Prompts(listed=_directions(settings, config))
     return Description(Network("transformer", sizes), tokenizer, prompts, frozenset(_SPARE_TENSORS))

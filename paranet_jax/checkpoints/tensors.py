@@ -1,4 +1,4 @@
-"""Safetensors weights, in one file or in shards."""
+"""A checkpoint's weights: safetensors or `pytorch_model.bin`, in one file or in shards."""
 
 import hashlib
 from pathlib import Path
@@ -8,9 +8,26 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from paranet_jax.checkpoints.files import ModelFiles, read_json
+from paranet_jax.checkpoints.pickled import PickledTensors
 from paranet_jax.errors import ParaNetError
 
 _SAMPLES = 1021
+_FILES = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json")
+
+
+class _SafeTensors:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        try:
+            with safe_open(path, framework="numpy") as file:
+                self.shapes = {name: tuple(file.get_slice(name).get_shape()) for name in list(file.keys())}
+        except SafetensorError as error:
+            raise ParaNetError(f"{path} is damaged ({error}); delete it and fetch it again") from error
+
+    def read(self, name: str) -> np.ndarray:
+        # Opened anew each time: pages of a file that stays mapped count toward the process's memory.
+        with safe_open(self._path, framework="numpy") as file:
+            return file.get_tensor(name)
 
 
 class TensorReader:
@@ -18,11 +35,14 @@ class TensorReader:
 
     def __init__(self, files: ModelFiles) -> None:
         self._model = files.name
-        paths = [files.find("model.safetensors", "model.safetensors.index.json")]
+        paths = [files.find(*_FILES)]
         if paths[0].suffix == ".json":
             paths = [files.find(name) for name in sorted(set(read_json(paths[0]).get("weight_map", {}).values()))]
-        self._paths = {name: path for path in paths for name in _names(path)}
-        self.unread = set(self._paths)
+        opened: list[_SafeTensors | PickledTensors] = [
+            PickledTensors(path) if path.suffix == ".bin" else _SafeTensors(path) for path in paths
+        ]
+        self._files = {name: file for file in opened for name in file.shapes}
+        self.unread = set(self._files)
         self._samples: dict[str, bytes] = {}
 
     def fingerprint(self) -> str:
@@ -30,27 +50,24 @@ class TensorReader:
         return hashlib.sha256(b"".join(sample for _, sample in sorted(self._samples.items()))).hexdigest()
 
     def __contains__(self, name: str) -> bool:
-        return name in self._paths
+        return name in self._files
 
     def __call__(self, name: str, *shape: int) -> jax.Array:
         if name not in self:
             raise ParaNetError(f"{self._model} lacks the tensor {name}; give a complete checkpoint")
-        # Opened anew each time: pages of a file that stays mapped count toward the process's memory.
-        with safe_open(self._paths[name], framework="numpy") as file:
-            tensor: np.ndarray = file.get_tensor(name)
-        if tensor.shape != shape:
+        if (found := self._files[name].shapes[name]) != shape:
             raise ParaNetError(
-                f"{self._model}: {name} has shape {tensor.shape}, but config.json implies {shape}; "
+                f"{self._model}: {name} has shape {found}, but config.json implies {shape}; "
                 "use the config that was saved with these weights"
             )
+        tensor = self._files[name].read(name)
         self.unread.discard(name)
         self._samples[name] = tensor.ravel()[:: 1 + tensor.size // _SAMPLES].tobytes()
         return jax.device_put(tensor)
 
-
-def _names(path: Path) -> list[str]:
-    try:
-        with safe_open(path, framework="numpy") as file:
-            return list(file.keys())
-    except SafetensorError as error:
-        raise ParaNetError(f"{path} is damaged ({error}); delete it and fetch it again") from error
+    def require_used(self, spare: frozenset[str]) -> None:
+        if unused := sorted(self.unread - spare):
+            raise ParaNetError(
+                f"{self._model} holds {unused[0]}, which config.json has no place for; "
+                "use the config that was saved with these weights"
+            )

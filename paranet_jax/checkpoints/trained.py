@@ -1,4 +1,4 @@
-"""The folder that training exports: config.json, model.safetensors and spiece.model."""
+"""The folder that training exports: config.json, model.safetensors and the tokenizer's files."""
 
 import os
 import shutil
@@ -14,7 +14,9 @@ from paranet_jax.checkpoints.description import Description, read_tokenizer
 from paranet_jax.checkpoints.files import ModelFiles
 from paranet_jax.errors import ParaNetError, first_line
 from paranet_jax.models.architectures import Network
+from paranet_jax.text.marian_tokenizer import MarianTokenizer
 from paranet_jax.text.prompts import Prompts
+from paranet_jax.text.target_tokens import TargetTokens
 
 _WEIGHTS = "model.safetensors"
 
@@ -28,7 +30,10 @@ def describe_trained(files: ModelFiles, settings: dict[str, Any]) -> Description
         raise ParaNetError(
             f"config.json of {files.name} describes no known network ({first_line(error)}); restore the file"
         ) from error
-    return Description(network, read_tokenizer(files), Prompts(card.prompts, general=card.pretrained))
+    tokenizer = read_tokenizer(files)
+    if isinstance(tokenizer, MarianTokenizer):
+        return Description(network, tokenizer, TargetTokens(card.prompts, targets=tokenizer.source.target_languages))
+    return Description(network, tokenizer, Prompts(card.prompts, general=card.pretrained))
 
 
 def card_of(model: Description) -> Card:
@@ -42,7 +47,7 @@ def export(folder: Path, model: Description, weights: Mapping[str, np.ndarray]) 
     try:
         for name, content in (
             ("config.json", card_of(model).as_json().encode()),
-            ("spiece.model", model.tokenizer.serialised()),
+            *model.tokenizer.files().items(),
             (_WEIGHTS, save(dict(weights))),
         ):
             with (draft / name).open("wb") as file:

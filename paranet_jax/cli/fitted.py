@@ -18,7 +18,9 @@ class Saved:
         """`settled` names the command's own options that the fitting has decided."""
         from paranet_jax.learned.saving import read_description
 
-        refuse_options(options, f"{settled} languages pivots pivot_mass", f"does not apply with a fitted --{kind}")
+        refuse_options(
+            options, f"{settled} language languages pivots pivot_mass", f"does not apply with a fitted --{kind}"
+        )
         self._folder, self._kind, self._overrides = getattr(options, kind), kind, model_overrides(options)
         self._config = resolve(options.model) if options.model else None
         self.description = read_description(self._folder, kind)

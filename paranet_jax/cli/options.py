@@ -10,7 +10,7 @@ from paranet_jax.errors import ParaNetError
 from paranet_jax.files.output import check_place
 from paranet_jax.job import FORMATS, Job, Sampling
 
-_MODEL_OVERRIDES = ("languages", "pivots", "pivot_mass", "beam", "dtype", "batch_tokens", "cache")
+_MODEL_OVERRIDES = ("language", "languages", "pivots", "pivot_mass", "beam", "dtype", "batch_tokens", "cache")
 
 
 def add_shared_arguments(parser: ArgumentParser) -> None:
@@ -26,13 +26,18 @@ def add_shared_arguments(parser: ArgumentParser) -> None:
 
 
 def add_model_arguments(parser: ArgumentParser) -> None:
-    """`--model` is None unless it is given."""
     add = parser.add_argument_group("models").add_argument
+    add_pivot_arguments(add)
+    add_running_arguments(add)
+
+
+def add_pivot_arguments(add: Callable[..., object]) -> None:
+    """`--model` is None unless it is given."""
     add("--model", metavar="M", help=f"{', '.join(PRESETS)}, a config file, a model folder or hub name")
-    add("--languages", metavar="fr,de", help="pivot languages (default: fr,de,ro)")
+    add("--language", metavar="CODE", help="the texts' language (default: en); for others, the presets use OPUS-MT")
+    add("--languages", metavar="fr,de", help="pivot languages (default: the model's, such as fr,de,ro)")
     add("--pivots", type=int, metavar="K", help="pivots in each language (default: 2)")
     add("--pivot-mass", type=float, metavar="P", help="keep only the likeliest pivots that hold this share")
-    add_running_arguments(add)
 
 
 def add_running_arguments(add: Callable[..., object]) -> None:

@@ -1,4 +1,4 @@
-"""Paraphrase English text."""
+"""Paraphrase text."""
 
 import re
 from argparse import ArgumentParser, Namespace
@@ -9,24 +9,27 @@ from typing import Any
 import paranet_jax
 from paranet_jax.cli.fitted import Saved
 from paranet_jax.cli.jobs import Work, model_settings, run_job
-from paranet_jax.cli.options import add_cache_argument, add_shared_arguments, job_from, model_overrides
+from paranet_jax.cli.options import (
+    add_cache_argument,
+    add_pivot_arguments,
+    add_shared_arguments,
+    job_from,
+    model_overrides,
+)
 from paranet_jax.cli.records import paraphrase_record
-from paranet_jax.config import PRESETS, Config, resolve
+from paranet_jax.config import Config, resolve
 from paranet_jax.job import DIVERSITY, MIN_SCORE, Job
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("-n", type=int, help="paraphrases for each input (default: 3)")
-    add("--model", metavar="M", help=f"{', '.join(PRESETS)}, a config file, a T5 folder or hub name")
     add("--diversity", type=float, metavar="D", help=f"0 stays close, 1 rewords most (default: {DIVERSITY})")
     add("--min-score", type=float, metavar="S", help=f"drop paraphrases scored lower (default: {MIN_SCORE})")
     add("--keep", action="append", metavar="TEXT", help="never change this text; may be repeated")
     add("--keep-pattern", action="append", metavar="REGEX", help="never change what this matches; may be repeated")
     add("--avoid", action="append", metavar="WORD", help="never write this word or phrase; may be repeated")
-    add("--languages", metavar="fr,de", help="pivot languages (default: fr,de,ro)")
-    add("--pivots", type=int, metavar="K", help="pivots in each language (default: 2)")
-    add("--pivot-mass", type=float, metavar="P", help="keep only the likeliest pivots that hold this share")
+    add_pivot_arguments(add)
     add("--raw", action="store_true", default=None, help="the mixture's n-best list, unselected and unprotected")
     add("--show-pivots", action="store_true", default=None, help="add the pivots and their weights")
     add("--reranker", metavar="DIR", help="order the mixture's list by what `paranet fit --reranker` saved")

@@ -12,7 +12,7 @@ from paranet_jax.job import Job
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--model", required=True, metavar="M", help="a model folder or hub name")
+    parser.add_argument("--model", required=True, metavar="M", help="a model folder, a hub name, or opus-mt")
     parser.add_argument("--from", dest="source", required=True, metavar="CODE", help="such as fr")
     parser.add_argument("--to", dest="target", required=True, metavar="CODE", help="such as en")
     parser.add_argument("--prompt", default=DEFAULT_PROMPT, help="put before each line (default: '%(default)s')")

@@ -8,12 +8,18 @@ using F32 = ffi::Buffer<ffi::F32>;
 
 XLA_FFI_DEFINE_HANDLER_SYMBOL(paranet_normalise, Normalise, ffi::Ffi::Bind().Arg<F32>().Arg<F32>().Ret<F32>());
 
+XLA_FFI_DEFINE_HANDLER_SYMBOL(paranet_layer_norm, LayerNorm,
+                              ffi::Ffi::Bind().Arg<F32>().Arg<F32>().Arg<F32>().Arg<F32>().Ret<F32>());
+
+XLA_FFI_DEFINE_HANDLER_SYMBOL(paranet_silu, Silu, ffi::Ffi::Bind().Ctx<ffi::ThreadPool>().Arg<F32>().Ret<F32>());
+
 XLA_FFI_DEFINE_HANDLER_SYMBOL(paranet_gated_gelu, GatedGelu,
                               ffi::Ffi::Bind().Ctx<ffi::ThreadPool>().Arg<F32>().Ret<F32>());
 
 XLA_FFI_DEFINE_HANDLER_SYMBOL(paranet_linear, Linear,
                               ffi::Ffi::Bind()
                                   .Ctx<ffi::ThreadPool>()
+                                  .Arg<F32>()
                                   .Arg<F32>()
                                   .Arg<F32>()
                                   .Arg<ffi::Buffer<ffi::S8>>()

@@ -18,7 +18,8 @@ from paranet_jax.caches import cache_folder, digest
 from paranet_jax.errors import ParaNetError, first_line
 
 TARGETS = tuple(
-    f"paranet_{name}" for name in ("linear", "attend", "normalise", "gated_gelu", "log_sum_exp", "mix_softmaxes")
+    f"paranet_{name}"
+    for name in ("linear", "attend", "normalise", "layer_norm", "silu", "gated_gelu", "log_sum_exp", "mix_softmaxes")
 )
 _SOURCES = Path(__file__).parent
 _REQUIRED = {"avx2": "-mavx2", "fma": "-mfma", "f16c": "-mf16c"}

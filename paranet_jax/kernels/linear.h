@@ -16,26 +16,27 @@ struct alignas(kLine) Block {
   uint8_t levels[kBlock];
 };
 
-// y = base + x @ weights, where `base` may be empty. Rows of zeros are skipped, which makes padding nearly free.
+// y = base + bias + x @ weights, where `base` and `bias` may be empty. Rows of zeros are skipped, which makes padding
+// nearly free. One whose base is zero too gets no bias, so that the next layer skips it as well.
 inline ffi::Error Linear(ffi::ThreadPool pool, ffi::Buffer<ffi::F32> x, ffi::Buffer<ffi::F32> base,
-                         ffi::Buffer<ffi::S8> weights, ffi::Buffer<ffi::F32> steps, ffi::Buffer<ffi::F32> sums,
-                         ffi::ResultBuffer<ffi::F32> y) {
+                         ffi::Buffer<ffi::F32> bias, ffi::Buffer<ffi::S8> weights, ffi::Buffer<ffi::F32> steps,
+                         ffi::Buffer<ffi::F32> sums, ffi::ResultBuffer<ffi::F32> y) {
   const int64_t inputs = x.dimensions().back(), outputs = y->dimensions().back();
   const int64_t quads = Blocks(inputs, kLine) * kLine / 4, blocks = Blocks(inputs, kBlock),
                 padded = Blocks(outputs, kStrip) * kStrip;
+  const bool adds = base.element_count(), biased = bias.element_count();
   if (int64_t(weights.element_count()) != padded * quads * 4 || int64_t(steps.element_count()) != padded * blocks ||
-      sums.element_count() != steps.element_count()) {
+      sums.element_count() != steps.element_count() || (biased && int64_t(bias.element_count()) != outputs)) {
     return ffi::Error::InvalidArgument("The weights are not packed for this product");
   }
   std::vector<const float*> sources, bases;
   std::vector<float*> results;
   const auto shape = y->dimensions();
-  const bool adds = base.element_count();
   for (int64_t row = 0; row < int64_t(x.element_count()) / inputs; ++row) {
     const float* source = x.typed_data() + row * inputs;
     float* result = y->typed_data() + row * outputs;
     const float* own = base.typed_data() + Offset(base.dimensions(), shape, shape.size() - 1, row);
-    if (!AllZero(source, inputs)) {
+    if (!AllZero(source, inputs) || (biased && adds && !AllZero(own, outputs))) {
       sources.push_back(source), bases.push_back(own), results.push_back(result);
     } else if (adds) {
       std::copy_n(own, outputs, result);
@@ -64,6 +65,7 @@ inline ffi::Error Linear(ffi::ThreadPool pool, ffi::Buffer<ffi::F32> x, ffi::Buf
                         bytes[0].levels,
                         ranges.data(),
                         adds ? bases.data() : nullptr,
+                        biased ? bias.typed_data() : nullptr,
                         results.data()};
   const int64_t bands = Blocks(rows, kRowsInCache), band = Blocks(Blocks(rows, bands), kTileRows) * kTileRows;
   const int64_t across = Blocks(outputs, kTileColumns);

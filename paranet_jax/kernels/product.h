@@ -51,6 +51,7 @@ struct Product {
   const uint8_t* bytes;       // [input place, kBlock]
   const Range* ranges;        // [input place]
   const float* const* bases;  // What to add to each row, or null.
+  const float* bias;          // What to add to all rows, or null.
   float* const* results;
 
   // Where a tile's vector `v` starts, in an array of [panel, `middle`, kPanel].
@@ -76,7 +77,8 @@ struct Product {
 
   [[gnu::always_inline]] void StoreResult(int64_t row, int64_t column, const Floats* totals) const {
     const auto store = [&](int64_t i, int count) __attribute__((always_inline)) {
-      const Floats base = bases ? Load(bases[row] + column + i, count) : Floats{};
+      Floats base = bases ? Load(bases[row] + column + i, count) : Floats{};
+      if (bias) base += Load(bias + column + i, count);
       Store(results[row] + column + i, base + totals[i / kLanes], count);
     };
     column + kTileColumns <= outputs ? ForLanes(kTileColumns, store) : ForLanes(outputs - column, store);

@@ -18,7 +18,6 @@ from paranet_jax.pivoting.rewrites import draw_rewrites
 from paranet_jax.pivoting.routes import MAX_SOURCE_TOKENS
 from paranet_jax.text.bleu import bleu
 from paranet_jax.text.edits import partly_undone
-from paranet_jax.text.grammar import is_sound
 from paranet_jax.text.passage import Reader
 from paranet_jax.text.sentence import Sentence
 from paranet_jax.text.spans import Keep
@@ -126,7 +125,7 @@ def mended(reader: Reader, source: str, text: str) -> str:
 
     def faults(own: str) -> int:
         found = reader.protected(own)
-        return (found != wanted) + len(set(found) ^ set(wanted)) + (not is_sound(source, own))
+        return (found != wanted) + len(set(found) ^ set(wanted)) + (not reader.is_sound(source, own))
 
     count = faults(text)
     while not reader.may_become(source, text):

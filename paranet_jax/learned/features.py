@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Float
 
 from paranet_jax.learned.regression import DISCOUNT, VECTORS
+from paranet_jax.pivoting.mixing import mix_sentences, mix_tokens
 from paranet_jax.pivoting.pairs.alignment import attention, hard_links
 from paranet_jax.pivoting.pairs.batches import for_all
 from paranet_jax.pivoting.pairs.likelihoods import cross_likelihood, mixed, pscore
@@ -16,7 +17,6 @@ from paranet_jax.pivoting.pairs.matching import Encoded, Match, compared, match
 from paranet_jax.pivoting.pairs.measures import discounts, in_order
 from paranet_jax.pivoting.pairs.paths import Pair, Path, Walker
 from paranet_jax.pivoting.routes import Routes
-from paranet_jax.search.forced import mix_sentences, mix_tokens
 from paranet_jax.text.overlaps import ngram_similarity, string_features
 from paranet_jax.text.words import as_read
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from paranet_jax.models.gru import GRU
 from paranet_jax.models.lstm import LSTM
+from paranet_jax.models.marian import Marian, MarianConfig
 from paranet_jax.models.protocol import Tensors, Trainable
 from paranet_jax.models.recurrent import RecurrentConfig
 from paranet_jax.models.t5 import T5, T5Config
@@ -18,8 +19,12 @@ _KINDS: dict[str, tuple[Callable[..., Any], Callable[..., Trainable]]] = {
     "gru": (RecurrentConfig, GRU),
     "lstm": (RecurrentConfig, LSTM),
     "transformer": (T5Config, T5),
+    "marian": (MarianConfig, Marian),
 }
-EMBEDDINGS = ("embedding.weight", "shared.weight")
+
+
+def is_embedding(name: str) -> bool:
+    return name.split(".")[-2:] in (["embedding", "weight"], ["shared", "weight"], ["embed_tokens", "weight"])
 
 
 class Network(NamedTuple):

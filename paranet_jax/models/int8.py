@@ -43,12 +43,20 @@ def pack(weight: Float[Array, "out in"], input_sizes: Float[Array, "in"] | None)
 
 
 def matmul(
-    x: Float[Array, "*rows in"], weight: Packed, outputs: int, base: Float[Array, "*rows out"] | None = None
+    x: Float[Array, "*rows in"],
+    weight: Packed,
+    outputs: int,
+    base: Float[Array, "*rows out"] | None = None,
+    bias: Float[Array, "out"] | None = None,
 ) -> Float[Array, "*rows out"]:
-    """Each row of `x` is quantised over its own ranges, so rows never affect each other."""
+    """Each row of `x` is quantised over its own ranges, so rows never affect each other.
+
+    A row that is zero in both `x` and `base` is padding. It gets no `bias`, and so stays padding.
+    """
     scaled = x if weight.columns is None else x * weight.columns
     added = jnp.zeros((*x.shape[:-1], 0)) if base is None else base
-    return library.call("paranet_linear", (*x.shape[:-1], outputs), scaled, added, *weight[:3])
+    bias = jnp.zeros(0) if bias is None else bias
+    return library.call("paranet_linear", (*x.shape[:-1], outputs), scaled, added, bias, *weight[:3])
 
 
 def rows(weight: Packed, ids: Int[Array, "*ids"], inputs: int) -> Float[Array, "*ids in"]:
@@ -59,6 +67,21 @@ def rows(weight: Packed, ids: Int[Array, "*ids"], inputs: int) -> Float[Array, "
 
 def gated_gelu(x: Float[Array, "*rows 2*width"]) -> Float[Array, "*rows width"]:
     return library.call("paranet_gated_gelu", (*x.shape[:-1], x.shape[-1] // 2), x)
+
+
+def silu(x: Float[Array, "*rows width"]) -> Float[Array, "*rows width"]:
+    return library.call("paranet_silu", x.shape, x)
+
+
+ACTIVATIONS = {("gelu_new", True): gated_gelu, ("silu", False): silu}
+"""Those that have a kernel, by their name and whether they are gated."""
+
+
+def layer_norm(
+    x: Float[Array, "*rows width"], gain: Float[Array, "width"], bias: Float[Array, "width"], epsilon: float
+) -> Float[Array, "*rows width"]:
+    """Rows of zeros stay zeros."""
+    return library.call("paranet_layer_norm", x.shape, x, gain, bias, jnp.float32(epsilon))
 
 
 def normalise(x: Float[Array, "*rows width"], epsilon: float) -> Float[Array, "*rows width"]:

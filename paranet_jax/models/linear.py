@@ -17,8 +17,13 @@ class Linear(nnx.Module):
         dtype: str,
         input_sizes: Float[Array, "in"] | None = None,
         bias: Float[Array, "out"] | None = None,
+        zeros_pad: bool = False,
     ) -> None:
-        """`input_sizes`, the inputs' typical magnitudes, make int8 more exact where they differ widely."""
+        """`input_sizes`, the inputs' typical magnitudes, make int8 more exact where they differ widely.
+
+        With `zeros_pad`, nobody reads the result for a row of zeros, so int8 leaves the bias off it.
+        """
+        self.zeros_pad = zeros_pad
         self.outputs, self.inputs = weight.shape
         self.training_type = mixed.PRODUCT_TYPES.get(dtype)
         self.weight = nnx.Param(weight if self.training_type else _store(weight, input_sizes, dtype))
@@ -28,14 +33,16 @@ class Linear(nnx.Module):
         self, x: Float[Array, "*rows in"], base: Float[Array, "*rows out"] | None = None
     ) -> Float[Array, "*rows out"]:
         """The product, added to `base` if there is one."""
-        weight = self.weight.get_value()
+        weight, bias = self.weight.get_value(), None if self.bias is None else self.bias.get_value()
         if isinstance(weight, int8.Packed):
+            if self.zeros_pad:
+                return int8.matmul(x, weight, self.outputs, base, bias)
             total = int8.matmul(x, weight, self.outputs, base)
         else:
             own = self.training_type
             product = mixed.product(x, weight, own) if own else float_product("...i,oi->...o", x, weight)
             total = product if base is None else base + product
-        return total if self.bias is None else total + self.bias.get_value()
+        return total if bias is None else total + bias
 
     def rows(self, ids: Int[Array, "*ids"]) -> Float[Array, "*ids in"]:
         """The layer read as an embedding table, with zeros for a negative id. Not with `input_sizes`."""

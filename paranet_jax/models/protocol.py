@@ -9,7 +9,7 @@ PADDING = -1
 """A token whose result nobody reads, so a model may skip it. That result must still be finite."""
 
 Tensors = Callable[..., Array]
-"""Gives the value of a parameter: `tensors(name, *shape)`. A T5's have their Hugging Face names."""
+"""Gives the value of a parameter: `tensors(name, *shape)`. T5's and Marian's have their Hugging Face names."""
 
 Memory = Any
 """A pytree of what the decoder reads from one source. All beams share it, so it is never reordered.

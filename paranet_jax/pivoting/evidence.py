@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from paranet_jax.pivoting.legs import Leg
 from paranet_jax.pivoting.pivots import Pivot
 from paranet_jax.pivoting.rewrites import best_in_each_language
 from paranet_jax.pivoting.routes import Routes
 from paranet_jax.translation import scoring
 from paranet_jax.translation.encoding import States, encoder_states
-from paranet_jax.translation.engine import Engine
 
 
 class Trial(NamedTuple):
@@ -57,10 +57,10 @@ def gather_signals(
     tables = routes.outbound_log_probs(
         {(text, pivot) for trial in trials for text in trial[:2] for pivot in best[trial.before]}
     )
-    engine, by_tokens = routes.inbound[0], defaultdict(list)
+    engine, tokenizer, by_tokens = routes.encoder, routes.encoder.tokenizer.source, defaultdict(list)
     for trial in trials:
-        by_tokens[engine.tokenizer.encode(trial.after)].append(trial)
-    sources = {trial.before: engine.tokenizer.encode(trial.before) for trial in trials}
+        by_tokens[tokenizer.encode(trial.after)].append(trial)
+    sources = {trial.before: tokenizer.encode(trial.before) for trial in trials}
     before = dict(encoder_states(engine.model, engine.hardware, sources.values()))
     signals = {}
     for tokens, after in encoder_states(engine.model, engine.hardware, by_tokens):
@@ -86,9 +86,10 @@ def _alignment(before: States, after: States) -> tuple[float, float, float, floa
     )
 
 
-def fluency_gains(engine: Engine, prompt: str, trials: Sequence[Trial]) -> dict[Trial, float]:
-    """In nats. Given a prompt that says nothing of the sentence, the decoder serves as a language model."""
-    source, tokens = engine.tokenizer.encode(prompt), {t: engine.tokenizer.encode(t) for own in trials for t in own[:2]}
+def fluency_gains(language_model: Leg, trials: Sequence[Trial]) -> dict[Trial, float]:
+    """In nats."""
+    engine, source = language_model.engine, language_model.encode("")
+    tokens = {text: engine.tokenizer.encode(text) for own in trials for text in own[:2]}
     pairs = [(source, target) for target in tokens.values()]
     rows = scoring.token_log_probs(engine.model, engine.hardware, engine.tokenizer.start, pairs)
     totals = {text: float((rows[source, own] + _NATS_PER_TOKEN).sum()) for text, own in tokens.items()}

@@ -1,6 +1,5 @@
 """ParaNet: translate into many pivots, and decode them all back at once."""
 
-import dataclasses
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,29 +10,27 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
-from paranet_jax.config import Config, language_codes, resolve, updated
+from paranet_jax.config import Config, language_codes, resolve, updated, with_languages
 from paranet_jax.errors import ParaNetError, require_count
 from paranet_jax.job import DIVERSITY, MAX_BEAM, MEASURES, MIN_SCORE, Sampling, check_choices
+from paranet_jax.pivoting.mixing import mix_sentences, mix_tokens
 from paranet_jax.pivoting.pairs.alignment import Alignment, align
 from paranet_jax.pivoting.pairs.batches import checked_pairs, checked_texts, for_all, window_texts
 from paranet_jax.pivoting.pairs.matching import encode_words
 from paranet_jax.pivoting.pairs.measures import check_measure, signature, similarities
-from paranet_jax.pivoting.paraphrases import Paraphrases, as_found, assemble
+from paranet_jax.pivoting.paraphrases import Paraphrases, assemble
 from paranet_jax.pivoting.pivots import Pivot
+from paranet_jax.pivoting.raw import raw_paraphrases
 from paranet_jax.pivoting.rewording import Rewording
-from paranet_jax.pivoting.rewrites import paraphrase_cap
 from paranet_jax.pivoting.routes import MAX_SOURCE_TOKENS, Routes
 from paranet_jax.pivoting.selection import Choice
-from paranet_jax.search.forced import mix_sentences, mix_tokens
 from paranet_jax.text.lines import checked
 from paranet_jax.text.passage import Passage, Reader
 from paranet_jax.text.sentence import Sentence
 from paranet_jax.text.spans import Keep
 from paranet_jax.text.words import as_read
-from paranet_jax.translation import pool
-from paranet_jax.translation.buckets import MAX_TOKENS, chunks
-from paranet_jax.translation.engine import line_seed
-from paranet_jax.translation.sources import Source, encode_all, read_source
+from paranet_jax.translation.buckets import chunks
+from paranet_jax.translation.sources import encode_all, read_source
 from paranet_jax.translation.windows import in_windows, paired, progress_bar
 
 _MIXES = {"token": mix_tokens, "sentence": mix_sentences}
@@ -52,6 +49,7 @@ class ParaNet:
         cls,
         model: str | os.PathLike[str] | Mapping[str, Any] | Any = "default",
         *,
+        language: str | None = None,
         languages: str | Iterable[str] | None = None,
         pivots: int | None = None,
         pivot_mass: float | None = None,
@@ -63,17 +61,10 @@ class ParaNet:
     ) -> "ParaNet":
         """Open a preset, a config, a config file, or one checkpoint (folder or hub name) for both ways.
 
-        The other arguments override the config. `languages` picks among its pivot languages, and
+        The other arguments override the config. `language` is that of the texts, `languages` are the pivots', and
         `pivots` is the number for each. `cache` is an SQLite file in which pivots and features are kept.
         """
-        config = resolve(model)
-        if languages is not None:
-            codes, offered = language_codes(languages), config.routes()
-            if unknown := [code for code in codes if code not in offered]:
-                raise ParaNetError(
-                    f"Unknown pivot language {unknown[0]!r}; choose from {', '.join(offered)}, or add it in a config"
-                )
-            config = dataclasses.replace(config, languages=",".join(codes))
+        config = with_languages(resolve(model), language, languages)
         changes = dict(
             pivots=pivots, pivot_mass=pivot_mass, beam=beam, dtype=dtype, batch_tokens=batch_tokens, cache=cache
         )
@@ -152,26 +143,10 @@ class ParaNet:
     def _iter_raw(
         self, texts: Iterable[str], n: int, sampling: Sampling | None, progress: bool
     ) -> Iterator[Paraphrases]:
-        config, routes = self._config, self._routes
-        engine, width = routes.inbound[0], max(config.beam, n)
-        rules = engine.rules(width, config.length_penalty, sampling, allow_unknown=False)
-
-        def work(sources: list[Source]) -> Iterator[tuple[int, Paraphrases]]:
-            pivots = routes.find_pivots([source.text for source in sources if source.tokens])
-            requests = {}
-            for index, (text, tokens, warnings) in enumerate(sources):
-                if not tokens:
-                    yield index, Paraphrases(text, warnings)
-                elif not pivots[text]:
-                    yield index, Paraphrases(text, [*warnings, "no translation of it ended within the length cap"])
-                else:
-                    inputs = routes.inbound_sources(pivots[text])
-                    requests[index] = pool.Request(inputs, paraphrase_cap(tokens), line_seed(text, sampling))
-            for index, hypotheses in routes.search_back(rules, requests):
-                yield index, as_found(engine, sources[index], pivots[sources[index].text], hypotheses[:n])
-
-        prepare = partial(read_source, routes.outbound[0].tokenizer, "", MAX_SOURCE_TOKENS)
-        return in_windows(texts, routes.inbound_hardware.window(width * routes.pivot_count), prepare, work, progress)
+        routes = self._routes
+        size = routes.inbound_hardware.window(max(self._config.beam, n) * routes.pivot_count)
+        prepare = partial(read_source, routes.outbound[0].tokenizer.source, "", MAX_SOURCE_TOKENS)
+        return in_windows(texts, size, prepare, partial(raw_paraphrases, routes, n, sampling), progress)
 
     def score(
         self,
@@ -205,7 +180,7 @@ class ParaNet:
         """A unit vector for each text: the mean of its encoder states, in which rare words weigh more."""
         routes = self._routes
         shown = [as_read(text) for text in checked_texts(routes, texts, "texts")]
-        shown = [text if len(routes.inbound[0].tokenizer.encode(text)) > 1 else as_read("") for text in shown]
+        shown = [text if len(routes.encoder.tokenizer.source.encode(text)) > 1 else as_read("") for text in shown]
         vectors = np.empty((len(shown), len(encode_words(routes, ["."])["."].mean_state)), np.float32)
         with progress_bar(len(shown), "text", progress) as bar:
             for window in chunks(range(len(shown)), window_texts(routes)):
@@ -220,14 +195,16 @@ class ParaNet:
         """log P(target | source) for each pair, through the source's pivots.
 
         `mix="token"` mixes the pivots at every token, as decoding does (Eq. 7). `mix="sentence"` mixes
-        their probabilities of the whole target (Eq. 9).
+        their probabilities of the whole target (Eq. 9). Where inbound vocabularies differ, the first mixes them at
+        every word.
         """
         if mix not in _MIXES:
             raise ParaNetError(f"Unknown mix {mix!r}; choose from {', '.join(_MIXES)}")
         routes = self._routes
         left, right = paired(sources, targets)
-        encode_all(routes.outbound[0].tokenizer, "", MAX_SOURCE_TOKENS, left, "sources")
-        tokens = encode_all(routes.inbound[0].tokenizer, "", MAX_TOKENS, right, "targets")
+        encode_all(routes.outbound[0].tokenizer.source, "", MAX_SOURCE_TOKENS, left, "sources")
+        for chorus in routes.choruses:
+            encode_all(chorus.tokenizer, "", chorus.max_tokens, right, "targets")
         by_source: dict[str, list[int]] = defaultdict(list)
         for index, text in enumerate(left):
             by_source[text].append(index)
@@ -237,8 +214,8 @@ class ParaNet:
             for window in chunks(sorted(by_source, key=len), routes.inbound_hardware.window(routes.pivot_count)):
                 pivots = routes.find_pivots(window, keep_cut=True)
                 indices = [index for text in window for index in by_source[text]]
-                tables = routes.token_tables(pivots, [(left[index], tokens[index]) for index in indices])
-                scores[indices] = [_MIXES[mix](table, weights) for table, weights in tables]
+                opinions = routes.opinions(pivots, [(left[index], right[index]) for index in indices])
+                scores[indices] = [_MIXES[mix](right[i], own) for i, own in zip(indices, opinions, strict=True)]
                 bar.update(len(indices))
         return scores
 

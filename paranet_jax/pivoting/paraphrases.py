@@ -1,6 +1,5 @@
 """What the user gets for one text."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -10,10 +9,7 @@ from paranet_jax.pivoting.selection import Choice
 from paranet_jax.text.passage import Passage, Reader
 from paranet_jax.text.sentence import Sentence
 from paranet_jax.text.wording import wording
-from paranet_jax.translation.engine import Engine
-from paranet_jax.translation.pool import Hypothesis
 from paranet_jax.translation.results import Results
-from paranet_jax.translation.sources import Source
 
 
 @dataclass(frozen=True)
@@ -62,14 +58,4 @@ def assemble(
             results.warnings.append(f"{name} is left as it is")
     if any(sentences) and len(results) < n:
         results.warnings.append(f"found {len(results)} of {n} paraphrases")
-    return results
-
-
-def as_found(engine: Engine, source: Source, pivots: list[Pivot], hypotheses: Sequence[Hypothesis]) -> Paraphrases:
-    results = Paraphrases(source.text, source.warnings, pivots)
-    for hypothesis in hypotheses:
-        output = engine.read(hypothesis)
-        results.append(Paraphrase(output.text, math.exp(output.log_prob / len(hypothesis.tokens))))
-        if output.truncated:
-            results.warnings.append(f"paraphrase {len(results)} was cut at the length cap")
     return results

@@ -33,7 +33,7 @@ class Rewording:
         pivots = {sentence.shown: own for sentence, own in sentences.items()}
         signals = gather_signals(self.routes, pivots, list({one for own in edits.values() for one in own.values()}))
         safe = {trial: score for trial, own in signals.items() if (score := safety(own)) >= self.min_score}
-        gains = fluency_gains(self.routes.inbound[0], self.config.fluency_prompt, list(safe))
+        gains = fluency_gains(self.routes.language_model, list(safe))
         sound = {trial: (safe[trial], gain) for trial, gain in gains.items() if gain > _LEAST_FLUENCY}
         return {
             sentence: self._choose(sentence, {edit: sound[one] for edit, one in own.items() if one in sound})

@@ -10,16 +10,11 @@ from paranet_jax.pivoting.routes import Routes
 from paranet_jax.pivoting.steering import bans, steer
 from paranet_jax.text.sentence import Sentence
 from paranet_jax.translation import pool
-from paranet_jax.translation.buckets import MAX_TOKENS, Tokens
 from paranet_jax.translation.engine import line_seed
 
 _COPY_PENALTY = 2.5
 """At full diversity."""
 _POOL_SAMPLING = Sampling(temperature=0.7)
-
-
-def paraphrase_cap(source: Tokens) -> int:
-    return min(MAX_TOKENS, 2 * len(source) + 8)
 
 
 def draw_rewrites(
@@ -30,27 +25,32 @@ def draw_rewrites(
     avoid: Sequence[str],
     sampling: Sampling | None,
 ) -> dict[Sentence, list[str]]:
-    """Those that ended within the length cap. With `sampling`, all are samples from the mixture."""
-    engine, wanted = routes.inbound[0], config.candidates
-    tokenizer, banned = engine.tokenizer, tuple(bans(avoid, engine.tokenizer))
-    samples = max(wanted.samples, 3 * config.beam) if sampling else wanted.samples
-    drawing = sampling or _POOL_SAMPLING
-    searched, sampled = {}, {}
-    for sentence, pivots in sentences.items():
-        cap = paraphrase_cap(tokenizer.encode(sentence.shown))
-        nudges = (*steer(sentence, tokenizer, _COPY_PENALTY * diversity), *banned)
-        groups = [[Pivot(one.language, one.text, 1.0)] for one in best_in_each_language(pivots, wanted.lone_pivots)]
-        for number, group in enumerate([] if sampling else groups + [list(pivots)] * wanted.mixture):
-            searched[sentence, number] = pool.Request(routes.inbound_sources(group), cap, 0, nudges)
-        if samples:
-            seed = line_seed(sentence.shown, drawing)
-            sampled[sentence, 0] = pool.Request(routes.inbound_sources(pivots), cap, seed, nudges)
+    """Those that ended within the length cap. With `sampling`, all are samples from the mixture.
 
+    Each vocabulary has a mixture of its own.
+    """
+    wanted, drawing = config.candidates, sampling or _POOL_SAMPLING
+    samples = max(wanted.samples, 3 * config.beam) if sampling else wanted.samples
     rewrites: dict[Sentence, list[str]] = {sentence: [] for sentence in sentences}
-    for requests, width, how in ((searched, config.beam, None), (sampled, samples, drawing)):
-        rules = engine.rules(width, config.length_penalty, how, allow_unknown=False)
-        for (sentence, _), hypotheses in routes.search_back(rules, requests):
-            rewrites[sentence] += [one.text for one in map(engine.read, hypotheses) if not one.truncated]
+    for chorus in routes.choruses:
+        searched, sampled, banned = {}, {}, tuple(bans(avoid, chorus.tokenizer))
+        for sentence, pivots in sentences.items():
+            if not (own := chorus.own(pivots)):
+                continue
+            cap = chorus.cap(sentence.shown)
+            nudges = (*steer(sentence, chorus.tokenizer, _COPY_PENALTY * diversity), *banned)
+            groups = [[one] for one in best_in_each_language(own, wanted.lone_pivots)] + [own] * wanted.mixture
+            for number, group in enumerate([] if sampling else groups):
+                searched[sentence, number] = pool.Request(chorus.sources(group), cap, 0, nudges)
+            if samples:
+                sampled[sentence, 0] = pool.Request(
+                    chorus.sources(own), cap, line_seed(sentence.shown, drawing), nudges
+                )
+
+        for requests, width, how in ((searched, config.beam, None), (sampled, samples, drawing)):
+            rules = chorus.lead.rules(width, config.length_penalty, how, allow_unknown=False)
+            for (sentence, _), hypotheses in chorus.search(rules, requests):
+                rewrites[sentence] += [one.text for one in map(chorus.lead.read, hypotheses) if not one.truncated]
     return rewrites
 
 

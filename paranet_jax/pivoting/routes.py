@@ -5,46 +5,31 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import astuple
 from functools import cache
-from typing import NamedTuple
 
 import jax
-import numpy as np
-from jaxtyping import Float
 
-from paranet_jax.checkpoints.files import ModelFiles
+from paranet_jax.checkpoints.files import ModelFiles, UnknownModel
 from paranet_jax.checkpoints.loading import check_direction
 from paranet_jax.config import Config, Direction
 from paranet_jax.errors import ParaNetError
+from paranet_jax.pivoting.legs import Leg, by_vocabulary
+from paranet_jax.pivoting.mixing import Opinion
 from paranet_jax.pivoting.pivots import Pivot, weigh
-from paranet_jax.search.loop import Rules
 from paranet_jax.store import Codec, Store
 from paranet_jax.translation import pool, scoring
-from paranet_jax.translation.buckets import MAX_TOKENS, Tokens
+from paranet_jax.translation.buckets import MAX_TOKENS
 from paranet_jax.translation.engine import Engine, length_cap
 from paranet_jax.translation.results import Translation
 from paranet_jax.translation.translator import Translator
 
 MAX_SOURCE_TOKENS = 256
 """Pivots are longer than their source, and must fit the inbound model."""
-_MAX_PIVOT_TOKENS = MAX_TOKENS - 32
-"""Leaves room for the inbound prompt."""
+_PROMPT_ROOM = 32
+"""A pivot leaves so many of the most tokens to the inbound prompt."""
 _TRANSLATIONS = Codec[list[Translation]](
     lambda found: json.dumps(list(map(astuple, found))).encode(),
     lambda stored: [Translation(*one) for one in json.loads(stored)],
 )
-
-
-class Leg(NamedTuple):
-    engine: Engine
-    prompt: str
-
-    def encode(self, text: str) -> Tokens:
-        return self.engine.tokenizer.encode(self.prompt + text)
-
-    @property
-    def identity(self) -> tuple[str, ...]:
-        """All that its results depend on, for the keys of the cache."""
-        return self.engine.fingerprint, self.engine.dtype, self.prompt
 
 
 class Routes:
@@ -64,22 +49,29 @@ class Routes:
         self.inbound = list(dict.fromkeys(own.engine for own in self.back.values()))
         self.inbound_hardware = min((own.hardware for own in self.inbound), key=lambda own: own.batch_tokens)
         self.pivot_count = config.pivots * len(self.out)
+        self.choruses = by_vocabulary(self.back)
+        self.tokenizers = {code: own.tokenizer for own in self.choruses for code in own.legs}
+        """By pivot language. Models that share a vocabulary have the same object."""
 
-        first, *others = self.inbound
-        for other in others:
-            if (other.vocab, other.tokenizer.vocabulary()) != (first.vocab, first.tokenizer.vocabulary()):
-                raise ParaNetError(
-                    f"{first.name} and {other.name} have different vocabularies, so they cannot be mixed; "
-                    "choose inbound models that share a tokenizer"
-                )
+        readers = (own for own in self.inbound if own.prompts.reads(config.language))
+        self.encoder = next(readers, self.outbound[0])
+        """The model whose encoder compares texts. A Marian inbound model cannot read the language that it writes."""
+        first = next(iter(self.back.values()))
+        asked = first.engine.prompts.general or config.fluency_prompt != Config.fluency_prompt
+        self.language_model = Leg(first.engine, config.fluency_prompt) if asked else first
+        """Given a prompt that says nothing of a text, the inbound decoder serves as one."""
 
     @classmethod
     def load(cls, config: Config, devices: Sequence[jax.Device] | None) -> "Routes":
-        # Mistyped languages and folders fail before any download.
-        for code, route in config.routes().items():
-            ModelFiles(route.outbound.model), ModelFiles(route.inbound.model)
-            check_direction(route.outbound.model, route.outbound.prompt, config.language, code)
-            check_direction(route.inbound.model, route.inbound.prompt, code, config.language)
+        ways = [
+            way
+            for code, route in config.routes().items()
+            for way in ((route.outbound, config.language, code), (route.inbound, code, config.language))
+        ]
+        # Mistyped folders fail before anything is downloaded, and missing pairs before any weights are.
+        for fetch in (False, True):
+            for direction, source, target in ways:
+                _check(direction, source, target, fetch)
         return cls(config, lambda model: Engine.load(model, config.dtype, config.batch_tokens, devices))
 
     def with_config(self, config: Config) -> "Routes":
@@ -108,10 +100,11 @@ class Routes:
         """The K-best list for each (text, language)."""
         found: dict[tuple[str, str], list[Translation]] = {key: [] for key in wanted}
         for engine in self.outbound:
+            most = engine.max_tokens
             requests = {
-                (text, code): pool.Request.plain(tokens, min(length_cap(tokens), _MAX_PIVOT_TOKENS))
+                (text, code): pool.Request.plain(tokens, min(length_cap(tokens), most, MAX_TOKENS - _PROMPT_ROOM))
                 for text, code in wanted
-                if self.out[code].engine is engine and len(tokens := self.out[code].encode(text)) <= MAX_TOKENS
+                if self.out[code].engine is engine and len(tokens := self.out[code].encode(text)) <= most
             }
             rules = engine.rules(self.config.pivots)
             for key, hypotheses in pool.search([engine.model], engine.hardware, rules, requests):
@@ -119,20 +112,7 @@ class Routes:
         return found
 
     def _fits(self, language: str, pivot: str) -> bool:
-        return len(self.back[language].encode(pivot)) <= MAX_TOKENS
-
-    def inbound_sources(self, pivots: Sequence[Pivot]) -> pool.Sources:
-        """The pivots as each inbound model reads them. Those that it cannot tell apart merge."""
-        weights: dict[Engine, dict[Tokens, float]] = {engine: defaultdict(float) for engine in self.inbound}
-        for pivot in pivots:
-            leg = self.back[pivot.language]
-            weights[leg.engine][leg.encode(pivot.text)] += pivot.weight
-        return tuple(tuple(own.items()) for own in weights.values())
-
-    def search_back(
-        self, rules: Rules, requests: Mapping[pool.Key, pool.Request]
-    ) -> Iterator[tuple[pool.Key, list[pool.Hypothesis]]]:
-        return pool.search([own.model for own in self.inbound], self.inbound_hardware, rules, requests)
+        return len(self.back[language].encode(pivot)) <= self.back[language].engine.max_tokens
 
     def round_trip(self, texts: Sequence[str], language: str) -> list[str]:
         """The baseline: the best translation of the best translation. Empty where a text is too long."""
@@ -155,23 +135,36 @@ class Routes:
             rows |= {pair: table[tokens] for pair, tokens in encoded.items()}
         return rows
 
-    def token_tables(
-        self, pivots: Mapping[str, Sequence[Pivot]], pairs: Sequence[tuple[str, Tokens]]
-    ) -> Iterator[tuple[Float[np.ndarray, "pivot token"], Float[np.ndarray, "pivot"]]]:
-        """For each (source text, target): its tokens' log-probabilities under each pivot, and the weights."""
-        sources = {text: self.inbound_sources(own) for text, own in pivots.items()}
-        rows = [
-            scoring.token_log_probs(
-                engine.model,
-                engine.hardware,
-                engine.tokenizer.start,
-                ((pivot, target) for text, target in pairs for pivot, _ in sources[text][number]),
-            )
-            for number, engine in enumerate(self.inbound)
-        ]
-        for text, target in pairs:
-            if not pivots[text]:
-                raise ParaNetError(f"No translation of {text!r:.60} fits the inbound model; split it into sentences")
-            mixed = [(rows[i][pivot, target], weight) for i, own in enumerate(sources[text]) for pivot, weight in own]
-            table, weights = map(np.array, zip(*mixed, strict=True))
-            yield table, weights
+    def opinions(
+        self, pivots: Mapping[str, Sequence[Pivot]], pairs: Sequence[tuple[str, str]]
+    ) -> Iterator[list[Opinion]]:
+        """For each (source, target): what each of the source's pivots makes of the target."""
+        encode, read = cache(lambda tokenizer, text: tokenizer.encode(text)), cache(Leg.encode)
+        steps: dict[Engine, set[scoring.Pair]] = defaultdict(set)
+
+        def step(pivot: Pivot, target: str) -> scoring.Pair:
+            return read(self.back[pivot.language], pivot.text), encode(self.tokenizers[pivot.language], target)
+
+        for source, target in pairs:
+            if not pivots[source]:
+                raise ParaNetError(f"No translation of {source!r:.60} fits the inbound model; split it into sentences")
+            for pivot in pivots[source]:
+                steps[self.back[pivot.language].engine].add(step(pivot, target))
+        rows = {own: scoring.token_log_probs(own.model, own.hardware, own.tokenizer.start, steps[own]) for own in steps}
+        for source, target in pairs:
+            yield [
+                Opinion(
+                    self.tokenizers[one.language], rows[self.back[one.language].engine][step(one, target)], one.weight
+                )
+                for one in pivots[source]
+            ]
+
+
+def _check(direction: Direction, source: str, target: str, fetch: bool) -> None:
+    try:
+        files = ModelFiles(direction.model)
+        if fetch:
+            files.find("config.json")
+            check_direction(direction.model, direction.prompt, source, target)
+    except UnknownModel as error:
+        raise ParaNetError(f"No model for {source} to {target}. {error}") from error

@@ -1,8 +1,7 @@
-"""Teacher-forced scoring: the log-probability of given tokens under each pivot, and their mixtures."""
+"""Teacher-forced scoring: the log-probability of given tokens."""
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float, Int
 
 from paranet_jax.models.protocol import PADDING, Memory, Model
@@ -26,13 +25,3 @@ def force(
     blocks = next(n for n in range(1, targets.size + 1) if targets.size % n == 0 and targets.size <= n * rows)
     picked = jax.lax.map(pick, (states.reshape(blocks, -1, states.shape[-1]), targets.reshape(blocks, -1)))
     return picked.reshape(targets.shape), attention[:, :, 1:]
-
-
-def mix_tokens(table: Float[np.ndarray, "pivot token"], weights: Float[np.ndarray, "pivot"]) -> float:
-    """Eq. 7: the pivots are mixed at every token."""
-    return float(np.logaddexp.reduce(table + np.log(weights)[:, None]).sum())
-
-
-def mix_sentences(table: Float[np.ndarray, "pivot token"], weights: Float[np.ndarray, "pivot"]) -> float:
-    """Eq. 9: each pivot scores the whole sentence, and those probabilities are mixed."""
-    return float(np.logaddexp.reduce(table.sum(axis=1, dtype=np.float64) + np.log(weights)))

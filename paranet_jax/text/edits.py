@@ -102,7 +102,9 @@ def _change(sentence: Sentence, rewrite: str, words: list[re.Match[str]], differ
     old, text = sentence.words, sentence.text
     known = {word.shown.lower() for word in old if not word.locked}
     for place, word in enumerate(words[begin:end], begin):
-        capital = word[0] != word[0].lower() and not FIRST_PERSON.match(word[0])
+        capital = word[0] != word[0].lower() and not (
+            FIRST_PERSON.match(word[0]) or sentence.is_noun(rewrite, word.start())
+        )
         # The vocabulary has "Moreover" and its like only with a capital, but a comma follows them.
         is_name = capital and (place > 0 or (sentence.is_proper(word[0]) and not rewrite.startswith(",", word.end())))
         if is_name and word[0].lower() not in known:

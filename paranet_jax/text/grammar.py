@@ -1,4 +1,4 @@
-"""Faults of English back-translations that the translators rate too kindly."""
+"""Faults of back-translations that the translators rate too kindly. Beyond English, only negation is checked."""
 
 import re
 from collections import Counter
@@ -6,7 +6,18 @@ from itertools import pairwise
 
 from paranet_jax.text.wording import plain_words
 
-_NEGATION = re.compile(r"\b(?:no|not|never|none|nobody|nothing|nowhere|neither|nor|without|cannot)\b|n['’]t\b", re.I)
+_NEGATIONS = {
+    language: re.compile(rf"\b(?:{words})\b", re.I)
+    for language, words in {
+        "en": r"no|not|never|none|nobody|nothing|nowhere|neither|nor|without|cannot|\w*n['’]t",
+        "de": r"nichts?|kein\w{0,2}|keines(?:wegs|falls)|nie|niemals|niemand\w{0,2}|nirgend\w+|weder|ohne",
+        "fr": r"ne|n(?=['’])|non|sans",
+        "es": r"no|nunca|jamás|nadie|nada|ning[uú]n[oa]?|ni|tampoco|sin",
+        "it": r"non?|mai|nessun[oa]?|niente|nulla|né|senza",
+        "pt": r"não|nunca|jamais|ninguém|nada|nenhuma?|nem|sem",
+        "nl": r"niets?|geen|nooit|niemand|nergens|noch|zonder",
+    }.items()
+}
 _AUXILIARY = r"(?:am|is|are|was|were|do|does|did|has|have|had|can|could|may|might|must|shall|should|will|would|won)"
 _YES_OR_NO = re.compile(rf"\W*{_AUXILIARY}(?:n?['’]t)?\b.*\?\W*", re.I)
 _UNINVERTED = re.compile(rf"\W*(?:when|where|why) (?!(?:exactly )?{_AUXILIARY})[^,]*\?\W*", re.I)
@@ -28,15 +39,21 @@ _PERSONS = {
 }
 
 
-def is_sound(source: str, text: str) -> bool:
+def is_sound(source: str, text: str, language: str = "en") -> bool:
+    """`language` is a two-letter code."""
+    if (negation := _NEGATIONS.get(language)) and len(negation.findall(source)) != len(negation.findall(text)):
+        return False
+    return language != "en" or _is_sound_english(source, text)
+
+
+def _is_sound_english(source: str, text: str) -> bool:
     old, new = Counter(plain_words(source)), Counter(plain_words(text))
     removed, added = set(old - new), set(new - old)
     gone, come = ({_PERSONS[word] for word in words & _PERSONS.keys()} for words in (removed, added))
     # "It" comes and goes with the construction, as in "it is likely".
     known = {_PERSONS[word] for word in ("it", *old) if word in _PERSONS}
     return not (
-        len(_NEGATION.findall(source)) != len(_NEGATION.findall(text))
-        or (_YES_OR_NO.fullmatch(source) and not _YES_OR_NO.fullmatch(text))
+        (_YES_OR_NO.fullmatch(source) and not _YES_OR_NO.fullmatch(text))
         or (_UNINVERTED.fullmatch(text) and not _UNINVERTED.fullmatch(source))
         or (gone - come and come - gone)
         or come - known

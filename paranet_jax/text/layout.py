@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 
 import sentencex
 
-from paranet_jax.card import language_of
 from paranet_jax.text.spans import Span, blanked
 from paranet_jax.text.wording import has_words
 
@@ -30,7 +29,7 @@ def sentences(text: str, spans: Sequence[Span], language: str) -> Iterator[tuple
             if text[place].isspace() or (text[place] in ".?!" and place < span.end - 1):
                 solid[place] = "_"
     for run in _RUN.finditer("".join(solid)):
-        start, cuts = run.start(1), sentencex.get_sentence_boundaries(language_of(language), run[1])[:-1]
+        start, cuts = run.start(1), sentencex.get_sentence_boundaries(language, run[1])[:-1]
         for end in [*(run.start(1) + cut["end_index"] for cut in cuts), run.end(1)]:
             if end in within:
                 continue

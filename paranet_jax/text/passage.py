@@ -6,6 +6,9 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
+import langcodes
+
+from paranet_jax.card import language_of
 from paranet_jax.errors import ParaNetError
 from paranet_jax.text.grammar import is_sound
 from paranet_jax.text.layout import sentences
@@ -38,6 +41,12 @@ class Passage(NamedTuple):
         return text
 
 
+def _short_code(language: str) -> str:
+    """en for eng, and for a version such as en-kjv."""
+    code = language_of(language)
+    return (langcodes.get(code).language or code) if len(code) == 3 and langcodes.tag_is_valid(code) else code
+
+
 class Reader:
     """`limit` is the most tokens that a sentence may have."""
 
@@ -51,7 +60,7 @@ class Reader:
                 raise ParaNetError(f"Cannot avoid {word!r}; give a word or a phrase")
             if word.strip().casefold() in (term.strip().casefold() for term in keep if isinstance(term, str)):
                 raise ParaNetError(f"{word!r} is to be both kept and avoided; choose one")
-        self._tokenizer, self._language, self._limit = tokenizer, language, limit
+        self._tokenizer, self._language, self._limit = tokenizer, _short_code(language), limit
         self._protector, self._avoided = Protector(keep, tokenizer), any_term(self.avoid)
 
     def read(self, text: str) -> Passage:
@@ -79,14 +88,17 @@ class Reader:
 
     def sentence(self, text: str, spans: Sequence[Span] | None = None) -> Sentence:
         spans = self._protector.find(text) if spans is None else spans
-        return Sentence(text, spans, self._tokenizer, self._avoided)
+        return Sentence(text, spans, self._tokenizer, self._avoided, self._language)
 
     def protected(self, text: str) -> list[str]:
         """The guarantee is that a paraphrase has the same list as its source."""
         return [text[span.start : span.end] for span in self._protector.find(text)]
 
+    def is_sound(self, source: str, text: str) -> bool:
+        return is_sound(source, text, self._language)
+
     def may_become(self, source: str, text: str) -> bool:
-        return is_sound(source, text) and self.protected(text) == self.protected(source)
+        return self.is_sound(source, text) and self.protected(text) == self.protected(source)
 
     def avoided(self, text: str) -> int:
         """How often it has a banned word or phrase that is not wholly protected."""

@@ -44,6 +44,10 @@ class Prompts:
     general: bool = True
     """Whether it reads prompts in words, and so can be asked for any direction."""
 
+    def reads(self, language: str) -> bool:
+        """Whether it is known to have been trained on sources in the language."""
+        return self.general or any(source == language for source, _ in self.own)
+
     def fill(self, name: str, template: str, source: str, target: str) -> str:
         if template == DEFAULT_PROMPT:
             if (source, target) in self.own:

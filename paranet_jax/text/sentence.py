@@ -10,6 +10,10 @@ from paranet_jax.text.wording import WORD
 
 FIRST_PERSON = re.compile(r"I(?:'\w+)?(?![\w.-])")
 _OPENING = re.compile(r"""[.?!:"“‘]\s*$""")
+_GERMAN_DETERMINER = re.compile(
+    r"\b(?i:d(?:er|ie|as|e[mns])|(?:[dkms]?ein|ihr|unser|dies|jed|viel|all)(?:e[mnrs]?)?|[aiv]m|[ai]ns|zu[mr]|vom|beim)"
+    r" (?:[a-zäöü]\w+e[mnrs]? )?$"
+)
 
 
 class Word(NamedTuple):
@@ -27,8 +31,10 @@ class Sentence:
     A name that is to be `avoided` is not locked.
     """
 
-    def __init__(self, text: str, spans: Sequence[Span], tokenizer: Tokenizer, avoided: re.Pattern[str]) -> None:
-        self.text, self.spans, self._tokenizer = text, spans, tokenizer
+    def __init__(
+        self, text: str, spans: Sequence[Span], tokenizer: Tokenizer, avoided: re.Pattern[str], language: str
+    ) -> None:
+        self.text, self.spans, self._tokenizer, self._language = text, spans, tokenizer, language
         places = [(character, i, i + 1) for i, character in enumerate(text.translate(TYPOGRAPHY))]
         for span in reversed(spans):
             if span.stand_in is not None:
@@ -61,7 +67,7 @@ class Sentence:
         if "".join(free).islower() and self.text[0].islower():
             return "lower"
         long = [word for word in free[1:] if len(word) > 3]
-        if len(long) > 1 and all(word[0].isupper() for word in long):
+        if self._language != "de" and len(long) > 1 and all(word[0].isupper() for word in long):
             return "title" if 2 * sum(self._is_common(word) for word in long) > len(long) else "plain"
         return "plain"
 
@@ -73,13 +79,17 @@ class Sentence:
         stem, count = word.lower().partition("'")[0], self._tokenizer.count
         return count(stem.capitalize()) == 1 < count(stem) and stem != "i"
 
+    def is_noun(self, text: str, start: int) -> bool:
+        """German gives every noun a capital. One that follows a determiner is taken for a common noun."""
+        return self._language == "de" and bool(_GERMAN_DETERMINER.search(text, max(0, start - 48), start))
+
     def _read(self, word: Word, first: bool) -> Word:
         shown, count = word.shown, self._tokenizer.count
         if self.style in ("upper", "lower"):
             stem = shown.lower().partition("'")[0]
             name = self.is_proper(shown)
             shown = shown.capitalize() if name or stem == "i" or (first and count(stem.capitalize())) else shown.lower()
-        elif shown.islower() or FIRST_PERSON.match(shown):
+        elif shown.islower() or FIRST_PERSON.match(shown) or (shown.istitle() and self.is_noun(self.text, word.start)):
             name = False
         elif first or self.style == "title" or _OPENING.search(self.text[max(0, word.start - 4) : word.start]):
             name = any(map(str.isupper, shown[1:])) or not self._is_common(shown)

@@ -1,4 +1,4 @@
-"""SentencePiece, as T5 uses it."""
+"""SentencePiece, as T5 and the models that are trained here use it."""
 
 import base64
 from collections.abc import Sequence
@@ -9,12 +9,14 @@ import numpy as np
 from jaxtyping import Float
 from sentencepiece import SentencePieceProcessor
 
+from paranet_jax.caches import digest
+
 TAG_MARK = "\ufdd0"
 """A Unicode noncharacter, which starts each tag, so that no ordinary text is read as one."""
 
 
 class Tokenizer:
-    """Text that looks like a special token, such as `</s>`, stays text."""
+    """For what a model writes. Text that looks like a special token, such as `</s>`, stays text."""
 
     def __init__(self, model: bytes) -> None:
         self._pieces = SentencePieceProcessor(model_proto=model)
@@ -43,8 +45,20 @@ class Tokenizer:
                 model.normalizer_spec.precompiled_charsmap = base64.b64decode(stage["precompiled_charsmap"])
         return cls(model.SerializeToString())
 
-    def serialised(self) -> bytes:
-        return self._pieces.serialized_model_proto()
+    @property
+    def source(self) -> "Tokenizer":
+        """For what the model reads."""
+        return self
+
+    def files(self) -> dict[str, bytes]:
+        """What a model's folder needs for both sides, by name."""
+        return {"spiece.model": self._pieces.serialized_model_proto()}
+
+    @cached_property
+    def identity(self) -> str:
+        """The same for tokenizers with the same pieces and ids."""
+        pieces = self._pieces.id_to_piece(list(range(self._pieces.get_piece_size())))
+        return digest(repr((self.vocabulary(), pieces)).encode())
 
     @cached_property
     def tags(self) -> tuple[int, ...]:
@@ -57,7 +71,10 @@ class Tokenizer:
 
     def encode(self, text: str) -> tuple[int, ...]:
         """Token ids, closed by the end token."""
-        return (*self._pieces.encode(text), self.end)
+        return (*self._split(text), self.end)
+
+    def _split(self, text: str) -> list[int]:
+        return self._pieces.encode(text)
 
     def places(self, text: str) -> list[tuple[int, int]]:
         """The characters that each token of `encode` stands for. The end token is left out."""
@@ -66,21 +83,24 @@ class Tokenizer:
     @cached_property
     def rarity(self) -> Float[np.ndarray, "piece"]:
         """About -log P(token) by Zipf's law, from its rank in the vocabulary. Unknown text is rare."""
-        scores = np.array(self._pieces.get_score(list(range(self.size))))
+        scores = self._scores()
         scores[self.unknown] = -np.inf
         return np.log(np.argsort(np.argsort(-scores, kind="stable")) + 3.0) + 2
+
+    def _scores(self) -> Float[np.ndarray, "piece"]:
+        return np.array(self._pieces.get_score(list(range(self._pieces.get_piece_size()))))
 
     def decode(self, ids: Sequence[int]) -> str:
         return self._pieces.decode([i for i in ids if i != self.unknown]).strip()
 
     def count(self, word: str) -> int:
         """How many tokens spell a word, a bare space aside. 0 if it does not come back from them unchanged."""
-        ids = self._pieces.encode(word)
+        ids = self._split(word)
         return len(ids) - ids.count(self.space) if self.decode(ids) == word else 0
 
     def lost(self, text: str) -> str:
         """The characters that are dropped or changed on their way to the model."""
-        kept = self.decode(self._pieces.encode(text))
+        kept = self.decode(self._split(text))
         return "" if kept == text else "".join(filter((set(text) - set(kept) - {" "}).__contains__, text))
 
     def unknown_text(self, text: str) -> list[str]:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 import numpy as np
-from jaxtyping import Bool
+from jaxtyping import Bool, Int
 
 from paranet_jax.text.spans import TYPOGRAPHY
 from paranet_jax.text.tokenizer import Tokenizer
@@ -38,3 +38,10 @@ def spelling(tokenizer: Tokenizer, text: str, prompt: str = "", lower: bool = Fa
     tokens = np.array(tokenizer.places(prompt + (lowered(text) if lower else text)), int).reshape(-1, 2) - len(prompt)
     spans = np.array([word.span() for word in _WORD_OR_SIGN.finditer(text)], int).reshape(-1, 2)
     return (spans[:, :1] < tokens[:, 1]) & (tokens[:, 0] < spans[:, 1:])
+
+
+def word_numbers(tokenizer: Tokenizer, text: str) -> Int[np.ndarray, "token"]:
+    """Which of the text's space-separated words each token is in. The end token is a word of its own, the last."""
+    ends = [word.end() for word in re.finditer(r"\S+", text)]
+    numbers = np.searchsorted(ends, [start for start, _ in tokenizer.places(text)], side="right")
+    return np.append(numbers, len(ends))

@@ -47,7 +47,7 @@ class Batches:
 
     def __init__(self, settings: Settings, entries: Sequence[Entry], model: Description, share: Share) -> None:
         self._settings, self._share = settings, share
-        prompts = {key: model.tokenizer.encode(prompt)[:-1] for key, prompt in model.prompts.own.items()}
+        prompts = {key: model.tokenizer.source.encode(prompt)[:-1] for key, prompt in model.prompts.own.items()}
         self._prompt_room = max(map(len, prompts.values()))
         self._streams: dict[int, list[tuple[grain.MapDataset[Example], float]]] = {}
         tables = [(own, self._pairs(own, model)) for own in entries if own.corpus.table and own.directions]
@@ -57,7 +57,7 @@ class Batches:
                     examples = grain.MapDataset.range(count).map(partial(_drawn_example, prompts, pairs, bucket))
                     self._streams.setdefault(bucket, []).append((examples, entry.corpus.weight * pairs.weight(bucket)))
             for entry in (own for own in entries if not own.corpus.table and own.shelf(bucket).exists()):
-                shelf = grain.MapDataset.source(Shelf(entry.shelf(bucket), bucket, model.tokenizer.size))
+                shelf = grain.MapDataset.source(Shelf(entry.shelf(bucket), bucket, model.tokenizer))
                 for direction in entry.directions:
                     examples = shelf.map(partial(_example, prompts[direction], direction != entry.corpus.languages))
                     self._streams.setdefault(bucket, []).append((examples, entry.corpus.weight * len(shelf)))
@@ -69,7 +69,7 @@ class Batches:
 
     def _pairs(self, entry: Entry, model: Description) -> PathPairs:
         buckets, versions, weights = self._settings.data.buckets, entry.corpus.codes, entry.corpus.directions
-        shelf = Shelf(entry.shelf(buckets[-1]), buckets[-1], model.tokenizer.size, len(versions))
+        shelf = Shelf(entry.shelf(buckets[-1]), buckets[-1], model.tokenizer, len(versions))
         pairs = PathPairs(shelf, versions, {path: weights[path] for path in entry.directions}, buckets)
         if not any(map(pairs.count, buckets)):
             raise ParaNetError(f"No row of {entry.key} has both versions of any path; check its versions and paths")

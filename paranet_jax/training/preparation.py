@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
+from paranet_jax.errors import ParaNetError
 from paranet_jax.text.tokenizer import Tokenizer
 from paranet_jax.training import shelves
 from paranet_jax.training.cleaning import Cleaner
@@ -24,7 +25,6 @@ from paranet_jax.training.vocabulary import Sample
 REPORT = "report.json"
 
 _BLOCK = 10_000
-_TOKENIZER = "spiece.model"
 
 
 class Entry(NamedTuple):
@@ -59,10 +59,6 @@ def entries(data: Data, folder: Path) -> list[Entry]:
     ]
 
 
-def prepared_tokenizer(folder: Path) -> Tokenizer:
-    return Tokenizer((folder / _TOKENIZER).read_bytes())
-
-
 def prepare(settings: Settings, folder: Path, tokenizer: Tokenizer | None) -> None:
     """With no `tokenizer`, one is learned. The folder appears only once it is whole."""
     draft = folder.with_name(f"{folder.name}.partial")
@@ -78,6 +74,12 @@ def prepare(settings: Settings, folder: Path, tokenizer: Tokenizer | None) -> No
 def _fill(settings: Settings, folder: Path, tokenizer: Tokenizer | None) -> None:
     data = settings.data
     wanted = [own for own in entries(data, folder) if own.directions or (tokenizer is None and own.part == "train")]
+    for entry in wanted if tokenizer and tokenizer.source is not tokenizer else ():
+        if entry.corpus.table or len(entry.directions) > 1:
+            raise ParaNetError(
+                f"{entry.key} serves several directions, but Marian cuts sources and targets differently; "
+                "give a corpus with one_way for each"
+            )
     # Back-translation is slow, so any faulty file is found before it.
     wanted.sort(key=lambda own: bool(own.corpus.back_translator))
     sample = Sample({code for own in wanted if own.part == "train" for code in own.corpus.codes}, settings.vocabulary)
@@ -91,7 +93,8 @@ def _fill(settings: Settings, folder: Path, tokenizer: Tokenizer | None) -> None
                 entry, cleaner, data.root, sample if sampled else None
             )
         tokenizer = tokenizer or sample.learn()
-        (folder / _TOKENIZER).write_bytes(tokenizer.serialised())
+        for name, content in tokenizer.files().items():
+            (folder / name).write_bytes(content)
         for entry, cleaner in zip(wanted, cleaners, strict=True):
             if entry.directions:
                 (_tokenise_table if entry.corpus.table else _tokenise)(entry, cleaner, data, tokenizer)
@@ -115,17 +118,18 @@ def _copy_clean_text(entry: Entry, cleaner: Cleaner, root: str, sample: Sample |
 
 def _tokenise(entry: Entry, cleaner: Cleaner, data: Data, tokenizer: Tokenizer) -> None:
     pairs = _counted(entry.pairs(), f"Tokenising {entry.key}")
+    first, second = (tokenizer.source, tokenizer)[:: 1 if entry.corpus.languages in entry.directions else -1]
     while block := list(islice(pairs, _BLOCK)):
-        lines, *sides = map(list, zip(*block, strict=True))
+        lines, sources, targets = map(list, zip(*block, strict=True))
         by_bucket = defaultdict(list)
-        for line, source, target in zip(lines, *map(tokenizer.encode_many, sides), strict=True):
+        for line, source, target in zip(lines, first.encode_many(sources), second.encode_many(targets), strict=True):
             if cleaner.keeps(line, source, target):
-                cleaner.with_unknown += tokenizer.unknown in source or tokenizer.unknown in target
+                cleaner.with_unknown += first.unknown in source or second.unknown in target
                 by_bucket[data.buckets[bisect_left(data.buckets, max(len(source), len(target)))]].append(
                     (source, target)
                 )
         for bucket, own in by_bucket.items():
-            shelves.append(entry.shelf(bucket), bucket, tokenizer.size, own)
+            shelves.append(entry.shelf(bucket), bucket, tokenizer, own)
     cleaner.require_some()
 
 
@@ -156,7 +160,7 @@ def _tokenise_table(entry: Entry, cleaner: Cleaner, data: Data, tokenizer: Token
             ]
             cleaner.with_unknown += sum(tokenizer.unknown in tokens for column in columns for tokens in column)
             longest = data.buckets[-1]
-            shelves.append(entry.shelf(longest), longest, tokenizer.size, list(zip(*columns, strict=True)))
+            shelves.append(entry.shelf(longest), longest, tokenizer, list(zip(*columns, strict=True)))
     cleaner.require_some()
 
 

@@ -8,12 +8,14 @@ from contextlib import ExitStack, contextmanager
 
 import jax
 
+from paranet_jax.checkpoints.description import read_tokenizer
+from paranet_jax.checkpoints.files import ModelFiles
 from paranet_jax.checkpoints.trained import card_of
 from paranet_jax.errors import ParaNetError, first_line
 from paranet_jax.files.locking import locked
 from paranet_jax.training.arms import with_corpora
 from paranet_jax.training.loop import Trainer
-from paranet_jax.training.preparation import prepare, prepared_tokenizer
+from paranet_jax.training.preparation import prepare
 from paranet_jax.training.settings import Settings
 from paranet_jax.training.start import describe_model, given_tokenizer, new_network
 from paranet_jax.training.workdir import Workdir
@@ -40,7 +42,7 @@ def train(settings: Settings, workdir: Workdir, prepare_only: bool = False) -> b
                 prepare(settings, workdir.data, given_tokenizer(settings))
             if not workdir.has_learned():
                 # Kept beside the tokenizer, so that resuming does not need `model.init`.
-                model = describe_model(settings, prepared_tokenizer(workdir.data))
+                model = describe_model(settings, read_tokenizer(ModelFiles(workdir.data)))
                 (workdir.data / "config.json").write_text(card_of(model).as_json())
 
         on_first_host(set_up)

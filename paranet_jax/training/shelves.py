@@ -8,26 +8,27 @@ import numpy as np
 from jaxtyping import Int
 
 from paranet_jax.models.protocol import PADDING
+from paranet_jax.text.tokenizer import Tokenizer
 
 
-def _stored_type(vocab: int) -> str:
-    return "<u2" if vocab < 2**16 else "<u4"
+def _stored_type(tokenizer: Tokenizer) -> str:
+    return "<u2" if max(tokenizer.size, tokenizer.source.size) < 2**16 else "<u4"
 
 
-def append(path: Path, length: int, vocab: int, rows: Sequence[Sequence[list[int]]]) -> None:
+def append(path: Path, length: int, tokenizer: Tokenizer, rows: Sequence[Sequence[list[int]]]) -> None:
     records = np.full((len(rows), len(rows[0]), length), PADDING)
     for record, texts in zip(records, rows, strict=True):
         for row, tokens in zip(record, texts, strict=True):
             row[: len(tokens)] = tokens
     with path.open("ab") as file:
-        file.write((records - PADDING).astype(_stored_type(vocab)).tobytes())
+        file.write((records - PADDING).astype(_stored_type(tokenizer)).tobytes())
 
 
 class Shelf:
     """A corpus's pairs of one bucket, or a table's rows. It is read, not mapped, so it takes no memory."""
 
-    def __init__(self, path: Path, length: int, vocab: int, texts: int = 2) -> None:
-        self._type, self._length = np.dtype(_stored_type(vocab)), length
+    def __init__(self, path: Path, length: int, tokenizer: Tokenizer, texts: int = 2) -> None:
+        self._type, self._length = np.dtype(_stored_type(tokenizer)), length
         self._record = texts * length * self._type.itemsize
         self._count = path.stat().st_size // self._record
         self._file, self._lock = path.open("rb", buffering=0), Lock()

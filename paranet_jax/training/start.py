@@ -1,5 +1,7 @@
 """What a run starts from: a new network, or a checkpoint to fine-tune."""
 
+import dataclasses
+
 import numpy as np
 
 from paranet_jax.card import listed
@@ -10,7 +12,9 @@ from paranet_jax.checkpoints.tensors import TensorReader
 from paranet_jax.config import DEFAULT_PROMPT
 from paranet_jax.errors import ParaNetError
 from paranet_jax.models.architectures import Network
+from paranet_jax.text.marian_tokenizer import MarianTokenizer
 from paranet_jax.text.prompts import LANGUAGES, Prompts
+from paranet_jax.text.target_tokens import TargetTokens
 from paranet_jax.text.tokenizer import Tokenizer
 from paranet_jax.training.settings import Model, Settings
 from paranet_jax.training.vocabulary import tag_prompt
@@ -19,14 +23,24 @@ from paranet_jax.training.vocabulary import tag_prompt
 def given_tokenizer(settings: Settings) -> Tokenizer | None:
     if settings.model.init and settings.vocabulary.model:
         raise ParaNetError("model.init brings its own vocabulary; leave out vocabulary.model")
-    name = settings.model.init or settings.vocabulary.model
-    return read_tokenizer(ModelFiles(name)) if name else None
+    if settings.model.init:
+        return describe(ModelFiles(settings.model.init)).tokenizer
+    tokenizer = read_tokenizer(ModelFiles(settings.vocabulary.model)) if settings.vocabulary.model else None
+    if isinstance(tokenizer, MarianTokenizer):
+        raise ParaNetError("Marian's vocabulary serves only its own model; give it as model.init")
+    return tokenizer
 
 
 def describe_model(settings: Settings, tokenizer: Tokenizer) -> Description:
     directions = settings.data.trained_directions()
     base = describe(ModelFiles(settings.model.init)) if settings.model.init else None
     network = base.network if base else new_network(settings.model, tokenizer.size)
+    if base and isinstance(base.prompts, TargetTokens):
+        # It may be taught another pair of languages, so long as its prompts tell the targets apart.
+        prompts = {(a, b): base.prompts.for_target(settings.model.init, b) for a, b in directions}
+        if len(set(prompts.values())) < len({target for _, target in directions}):
+            raise ParaNetError(f"{settings.model.init} has no target tokens, so it writes one language; train only one")
+        return Description(network, tokenizer, dataclasses.replace(base.prompts, own={**base.prompts.own, **prompts}))
     if base and base.prompts.general:
         names = {code: LANGUAGES.get(code, code) for direction in directions for code in direction}
         prompts = {(a, b): DEFAULT_PROMPT.format(source=names[a], target=names[b]) for a, b in directions}
@@ -65,5 +79,7 @@ def new_network(model: Model, vocab: int) -> Network:
 def first_weights(settings: Settings, network: Network) -> dict[str, np.ndarray]:
     if not settings.model.init:
         return network.initial_weights(settings.seed)
-    tensors = TensorReader(ModelFiles(settings.model.init))
-    return {name: np.asarray(tensors(name, *shape), np.float32) for name, shape in network.shapes().items()}
+    tensors = TensorReader(files := ModelFiles(settings.model.init))
+    weights = {name: np.asarray(tensors(name, *shape), np.float32) for name, shape in network.shapes().items()}
+    tensors.require_used(describe(files).spare_tensors)
+    return weights

@@ -8,7 +8,7 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float, Int
 
-from paranet_jax.models.architectures import EMBEDDINGS, Network
+from paranet_jax.models.architectures import Network, is_embedding
 from paranet_jax.models.dropout import Dropout
 from paranet_jax.models.protocol import PADDING
 from paranet_jax.training.batches import Batch
@@ -94,7 +94,7 @@ class Stepper:
             return jax.tree.map(jnp.add, sums, (gradients, loss)), None
 
         def without_frozen(tree: Weights) -> Weights:
-            return {name: jnp.where(frozen, 0, own) if name in EMBEDDINGS else own for name, own in tree.items()}
+            return {name: jnp.where(frozen, 0, own) if is_embedding(name) else own for name, own in tree.items()}
 
         (gradients, loss), _ = jax.lax.scan(add, (optax.tree.zeros_like(state.weights), jnp.float32(0)), batch)
         real = batch.targets != PADDING

@@ -33,6 +33,8 @@ class Engine:
     fingerprint: str
     prompts: Prompts
     hardware: Hardware
+    max_tokens: int
+    """Of a source, and of an output."""
 
     @classmethod
     def load(
@@ -66,6 +68,7 @@ class Engine:
             checkpoint.fingerprint,
             checkpoint.prompts,
             hardware,
+            min(MAX_TOKENS, checkpoint.positions or MAX_TOKENS),
         )
 
     def prompt(self, template: str, source: str, target: str) -> str:

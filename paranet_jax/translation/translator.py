@@ -9,12 +9,12 @@ import numpy as np
 from jaxtyping import Float
 
 from paranet_jax.checkpoints.loading import check_direction
-from paranet_jax.config import DEFAULT_PROMPT
+from paranet_jax.config import DEFAULT_PROMPT, OPUS_MT, Direction
 from paranet_jax.errors import require_count
 from paranet_jax.job import MAX_BEAM, Sampling
 from paranet_jax.text.wording import has_words
 from paranet_jax.translation import pool, scoring
-from paranet_jax.translation.buckets import MAX_TOKENS, chunks
+from paranet_jax.translation.buckets import chunks
 from paranet_jax.translation.engine import Engine, length_cap, line_seed
 from paranet_jax.translation.results import Results, Translation
 from paranet_jax.translation.sources import Source, encode_all, read_source
@@ -41,10 +41,13 @@ class Translator:
         batch_tokens: int | None = None,
         devices: Sequence[jax.Device] | None = None,
     ) -> "Translator":
-        """Open a T5 checkpoint or a trained model, from a folder or the Hugging Face hub.
+        """Open a T5 or Marian checkpoint or a trained model, from a folder or the Hugging Face hub.
 
-        `source` and `target` are language codes. `batch_tokens` bounds tokens × beams on each device.
+        `source` and `target` are language codes, and "opus-mt" is the OPUS-MT model for them.
+        `batch_tokens` bounds tokens × beams on each device.
         """
+        if isinstance(model, str):
+            model = (OPUS_MT if model == "opus-mt" else Direction(model)).between(source, target).model
         check_direction(model, prompt, source, target)
         return cls(Engine.load(model, dtype, batch_tokens, devices), source, target, prompt)
 
@@ -99,7 +102,7 @@ class Translator:
         require_count("beam", beam, MAX_BEAM)
         require_count("n", n, MAX_BEAM)
         if max_length is not None:
-            require_count("max_length", max_length, MAX_TOKENS)
+            require_count("max_length", max_length, self._engine.max_tokens)
         engine = self._engine
         rules = engine.rules(n if sampling else max(beam, n), length_penalty, sampling, min_length, whole_first=False)
 
@@ -107,14 +110,14 @@ class Translator:
             requests = {}
             for index, (text, tokens, warnings) in enumerate(sources):
                 if tokens:
-                    cap = max_length or max(min_length, length_cap(tokens))
-                    requests[index] = pool.Request.plain(tokens, min(cap, MAX_TOKENS), line_seed(text, sampling))
+                    cap = min(max_length or max(min_length, length_cap(tokens)), engine.max_tokens)
+                    requests[index] = pool.Request.plain(tokens, cap, line_seed(text, sampling))
                 else:
                     yield index, Results(text, [] if has_words(text) else [Translation(text, 0.0)], warnings)
             for index, hypotheses in pool.search([engine.model], engine.hardware, rules, requests):
                 yield index, self._results(sources[index], hypotheses[:n])
 
-        prepare = partial(read_source, engine.tokenizer, self._prompt, MAX_TOKENS)
+        prepare = partial(read_source, engine.tokenizer.source, self._prompt, engine.max_tokens)
         return in_windows(texts, engine.hardware.window(rules.strategy.width), prepare, work, progress)
 
     def _results(self, source: Source, hypotheses: list[pool.Hypothesis]) -> Results[Translation]:
@@ -133,8 +136,8 @@ class Translator:
         left, right = paired(sources, targets)
         pairs = list(
             zip(
-                encode_all(engine.tokenizer, self._prompt, MAX_TOKENS, left, "sources"),
-                encode_all(engine.tokenizer, "", MAX_TOKENS, right, "targets"),
+                encode_all(engine.tokenizer.source, self._prompt, engine.max_tokens, left, "sources"),
+                encode_all(engine.tokenizer, "", engine.max_tokens, right, "targets"),
                 strict=True,
             )
         )

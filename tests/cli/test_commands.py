@@ -110,7 +110,7 @@ def test_translate_writes_one_line_for_each_and_guards_its_output(paranet, folde
         (["paraphrase", "x", "--seed", "1"], "add --sample"),
         (["paraphrase", "x", "-i", "in.txt"], "Both TEXT and -i"),
         (["paraphrase", "x", "-o", "no/such/out.txt"], "Cannot write"),
-        (["translate", "x", "--model", "unused", "--from", "xx", "--to", "en"], "Unknown language 'xx'"),
+        (["translate", "x", "--model", "unused", "--from", "xx", "--to", "en"], "No such folder: 'unused'"),
     ],
 )
 def test_a_fault_is_one_line_and_a_failing_status(paranet, arguments, message):

@@ -93,9 +93,3 @@ def test_languages_are_chosen_from_the_config(settings):
     assert ParaNet.load(settings, languages=["de"]).languages == ["de"]
     with pytest.raises(ParaNetError, match="Unknown pivot language 'cs'; choose from fr, de"):
         ParaNet.load(settings, languages="fr,cs")
-
-
-def test_inbound_models_must_share_a_vocabulary(settings, tmp_path):
-    other = tiny.write_checkpoint(tmp_path, 0, words=tiny.WORDS[::-1])
-    with pytest.raises(ParaNetError, match="different vocabularies"):
-        ParaNet.load(settings | {"per_language": {"de": {"inbound": {"model": str(other)}}}})

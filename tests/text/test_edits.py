@@ -3,6 +3,7 @@ import random
 import pytest
 
 from paranet_jax.text.edits import applied, edits_between
+from paranet_jax.text.passage import Reader
 
 
 @pytest.mark.parametrize(
@@ -54,3 +55,11 @@ def test_no_rewrite_breaks_a_span_or_a_quote(reader):
         assert [result.count(sign) for sign in '"()'] == [source.count(sign) for sign in '"()']
         assert "  " not in result
     assert edited > 500
+
+
+@pytest.mark.parametrize("language", ["de", "deu"])
+def test_german_nouns_may_change_but_names_may_not(language, tokenizer):
+    source = "Er hat mit Weber das neue Auto gekauft."
+    sentence = Reader(tokenizer, language, 256, (), ()).sentence(source)
+    edits = edits_between(sentence, "Er hat mit Meier das neue Fahrzeug gekauft.")
+    assert [applied(source, [edit]) for edit in edits] == ["Er hat mit Weber das neue Fahrzeug gekauft."]

@@ -20,3 +20,15 @@ from paranet_jax.text.grammar import is_sound
 )
 def test_faults_of_back_translation(source, sound, unsound):
     assert (is_sound(source, sound), is_sound(source, unsound)) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("language", "source", "sound", "unsound"),
+    [
+        ("de", "Er steht nicht am Tor.", "Er steht nicht an dem Tor.", "Er steht am Tor."),
+        ("es", "No quiere salir.", "No va a ir.", "Quiere salir."),
+        ("fr", "Il ne vient pas.", "Il n’arrive pas.", "Il arrive."),
+    ],
+)
+def test_other_languages_keep_their_negation_and_ignore_english_rules(language, source, sound, unsound):
+    assert (is_sound(source, sound, language), is_sound(source, unsound, language)) == (True, False)

@@ -8,10 +8,12 @@ import numpy as np
 import pytest
 
 from paranet_jax import ParaNetError, Translator
+from paranet_jax.checkpoints.description import read_tokenizer
+from paranet_jax.checkpoints.files import ModelFiles
 from paranet_jax.config import updated
 from paranet_jax.training.batches import Batches, Share
 from paranet_jax.training.corpora import read_pairs
-from paranet_jax.training.preparation import entries, prepare, prepared_tokenizer
+from paranet_jax.training.preparation import entries, prepare
 from paranet_jax.training.settings import Corpus, Settings
 from paranet_jax.training.start import describe_model
 from tests import tiny
@@ -37,7 +39,7 @@ def aligned(folder, name, sources, targets, **keys):
 def batches_of(settings, folder, share=None):
     if not folder.exists():
         prepare(settings, folder, None)
-    model = describe_model(settings, prepared_tokenizer(folder))
+    model = describe_model(settings, read_tokenizer(ModelFiles(folder)))
     return Batches(settings, entries(settings.data, folder), model, share or Share()), model.tokenizer
 
 
@@ -144,8 +146,8 @@ def test_runs_for_different_directions_get_one_vocabulary_whose_tags_are_not_tex
             "vocabulary.sentences": 900,
         }
         prepare(smoke(changes), tmp_path / name, None)
-    german, french = (prepared_tokenizer(tmp_path / name) for name in ("de", "fr"))
-    assert german.serialised() == french.serialised()
+    german, french = (read_tokenizer(ModelFiles(tmp_path / name)) for name in ("de", "fr"))
+    assert german.files() == french.files()
     assert len(german.tags) == 6 and not set(german.encode("__opt_src_de __opt_tgt_en Hund")) & set(german.tags)
 
 

@@ -93,7 +93,7 @@ def test_an_endless_input_streams(translator):
         (lambda t: t.translate(["a"], beam=0), "beam must be a whole number from 1 to 256"),
         (lambda t: t.translate(["a"], max_length=513), "max_length"),
         (lambda t: Sampling(temperature=0), "temperature"),
-        (lambda t: Translator.load("unused", "xx", "en"), "Unknown language 'xx'"),
+        (lambda t: Translator.load(t._engine.name, "xx", "en"), "Unknown language 'xx'"),
         (lambda t: Translator.load("unused", "fr", "en", dtype="float16"), "Unknown dtype 'float16'"),
     ],
 )

@@ -18,8 +18,8 @@ _PAIRS_PER_TEXT = 8
 
 
 def fits(routes: Routes, text: str) -> bool:
-    engines = (*routes.outbound, *routes.inbound)
-    return all(within(engine.tokenizer, as_read(text), MAX_SOURCE_TOKENS) for engine in engines)
+    tokenizers = {*(engine.tokenizer.source for engine in routes.outbound), *routes.tokenizers.values()}
+    return all(within(tokenizer, as_read(text), MAX_SOURCE_TOKENS) for tokenizer in tokenizers)
 
 
 def checked_texts(routes: Routes, texts: Iterable[str], name: str) -> list[str]:

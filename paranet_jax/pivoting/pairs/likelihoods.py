@@ -6,16 +6,17 @@ from functools import partial
 import numpy as np
 from jaxtyping import Float
 
+from paranet_jax.pivoting.mixing import Opinion, mix_sentences, mix_tokens, token_count
 from paranet_jax.pivoting.pairs.paths import Path, Walker
-from paranet_jax.search.forced import mix_sentences, mix_tokens
 
 Values = Float[np.ndarray, "path"]
+_Mix = Callable[[str, Sequence[Opinion]], float]
 
 
-def mixed(mix: Callable[[np.ndarray, np.ndarray], float], walker: Walker, paths: Sequence[Path]) -> Values:
+def mixed(mix: _Mix, walker: Walker, paths: Sequence[Path]) -> Values:
     """log P(target | source) for each of the target's tokens."""
-    tables = (np.array([reading.log_probs for reading in own]) for own in walker.inward(paths))
-    return np.array([mix(table, path.weights) / table.shape[1] for path, table in zip(paths, tables, strict=True)])
+    opinions = zip(paths, walker.opinions(paths), strict=True)
+    return np.array([mix(path.target, own) / token_count(own) for path, own in opinions])
 
 
 def pscore(walker: Walker, paths: Sequence[Path], reversed_paths: Sequence[Path]) -> Values:
@@ -34,7 +35,7 @@ def cross_likelihood(walker: Walker, paths: Sequence[Path]) -> Values:
     return np.exp(np.minimum(np.subtract(*np.split(np.array(means), 2)), 0))
 
 
-def _probability(mix: Callable[[np.ndarray, np.ndarray], float], walker: Walker, paths: Sequence[Path]) -> Values:
+def _probability(mix: _Mix, walker: Walker, paths: Sequence[Path]) -> Values:
     return np.exp(mixed(mix, walker, paths))
 
 

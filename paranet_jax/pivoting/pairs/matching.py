@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float
 
+from paranet_jax.pivoting.legs import Leg
 from paranet_jax.pivoting.pairs.paths import Pair
-from paranet_jax.pivoting.routes import Leg, Routes
+from paranet_jax.pivoting.routes import Routes
 from paranet_jax.store import Codec
 from paranet_jax.text.words import lowered, spelling, words
 from paranet_jax.translation.encoding import encoder_states, token_vectors
@@ -59,14 +60,14 @@ def compared(
         encoded = encode_words(routes, chain.from_iterable(missing))
         return {(a, b): np.array(compare(encoded[a], encoded[b]), np.float32) for a, b in missing}
 
-    identity = Leg(routes.inbound[0], "").identity
+    identity = Leg(routes.encoder, "").identity
     found = routes.store.fetch(pairs, lambda pair: (name, identity, *pair), compute, _NUMBERS)
     return np.array([found[pair] for pair in pairs])
 
 
 def encode_words(routes: Routes, texts: Iterable[str]) -> dict[str, Encoded]:
-    """By the first inbound model, with no prompt."""
-    engine, tokenizer = routes.inbound[0], routes.inbound[0].tokenizer
+    """With no prompt."""
+    engine, tokenizer = routes.encoder, routes.encoder.tokenizer.source
     # The vocabulary spells capitals letter by letter.
     shown = {text: lowered(text) if text.isupper() and len(text.split()) > 1 else text for text in texts}
     tokens = {text: tokenizer.encode(own) for text, own in shown.items()}

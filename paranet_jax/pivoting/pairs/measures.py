@@ -66,7 +66,7 @@ def discounts(routes: Routes, pairs: Sequence[Pair]) -> Float[np.ndarray, "pair"
             shares[index] = not any(map(tidy, pair))
             continue
         texts = in_order(pair)
-        a, b = map(routes.inbound[0].tokenizer.lost, texts)
+        a, b = map(routes.encoder.tokenizer.source.lost, texts)
         if a != b:
             shares[index] -= (
                 (1 - SequenceMatcher(None, a, b).ratio()) * len(a + b) / len("".join(texts).replace(" ", ""))
@@ -77,8 +77,9 @@ def discounts(routes: Routes, pairs: Sequence[Pair]) -> Float[np.ndarray, "pair"
 def signature(routes: Routes, measure: str, union: bool) -> str:
     """In the manner of sacreBLEU's. It names only what the measure uses."""
     config, fields, pivoted = routes.config, {"measure": measure}, measure != MEASURES[0]
-    inbound = routes.inbound if pivoted else routes.inbound[:1]
-    engines = {"outbound": routes.outbound * pivoted, "inbound": inbound * (measure != "cross-likelihood")}
+    engines = {"outbound": routes.outbound, "inbound": routes.inbound * (measure != "cross-likelihood")}
+    if not pivoted:
+        engines = {"inbound" if routes.encoder in routes.inbound else "outbound": [routes.encoder]}
     fields |= {name: ",".join(f"{one.name}@{one.fingerprint}" for one in own) for name, own in engines.items() if own}
     if pivoted:
         prompts = [leg.prompt for legs in (routes.out, routes.back) for leg in legs.values()]

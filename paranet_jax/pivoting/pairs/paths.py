@@ -1,7 +1,7 @@
 """What the translators make of the way from one text, through its pivots, to another."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -9,8 +9,10 @@ import numpy as np
 from jaxtyping import Float
 
 from paranet_jax.errors import ParaNetError
+from paranet_jax.pivoting.legs import Leg
+from paranet_jax.pivoting.mixing import Opinion
 from paranet_jax.pivoting.pivots import Pivot, weigh
-from paranet_jax.pivoting.routes import Leg, Routes
+from paranet_jax.pivoting.routes import Routes
 from paranet_jax.store import Codec
 from paranet_jax.text.words import spelling
 from paranet_jax.translation import scoring
@@ -87,10 +89,15 @@ class Walker:
         legs = self._routes.back
         return self._steps([[(legs[one.language], one.text, path.target) for one in path.pivots] for path in paths])
 
+    def opinions(self, paths: Sequence[Path]) -> Iterator[list[Opinion]]:
+        """`inward`, ready to be mixed."""
+        tokenizers = self._routes.tokenizers
+        for path, readings in zip(paths, self.inward(paths), strict=True):
+            pairs = zip(path.pivots, readings, strict=True)
+            yield [Opinion(tokenizers[pivot.language], own.log_probs, pivot.weight) for pivot, own in pairs]
+
     def unprompted(self, texts: Sequence[str]) -> list[Reading]:
-        """Given a prompt that says nothing of the text, the inbound decoder serves as a language model."""
-        leg = Leg(self._routes.inbound[0], self._routes.config.fluency_prompt)
-        return self._steps([[(leg, "", text) for text in texts]])[0]
+        return self._steps([[(self._routes.language_model, "", text) for text in texts]])[0]
 
     def _steps(self, groups: Sequence[Sequence[_Step]]) -> list[list[Reading]]:
         self._read |= self._routes.store.fetch(
@@ -113,7 +120,8 @@ class Walker:
                 for leg, source, target in by_tokens[tokens]:
                     by_word = attention
                     if self._attend:
-                        by_word = spelled(tokenizer, target) @ attention @ spelled(tokenizer, source, leg.prompt).T
+                        read = spelled(tokenizer.source, source, leg.prompt)
+                        by_word = spelled(tokenizer, target) @ attention @ read.T
                     readings[leg, source, target] = Reading(log_probs, by_word.astype(np.float16))
         return readings
 

@@ -1,0 +1,123 @@
+"""Inbound models that cut text differently: a T5 with whole words, and a Marian with pieces."""
+
+import math
+import shutil
+
+import numpy as np
+import pytest
+
+from paranet_jax import ParaNet, ParaNetError, Sampling
+from paranet_jax.checkpoints.loading import load_checkpoint
+from paranet_jax.config import PRESETS, resolve, with_languages
+from paranet_jax.pivoting.mixing import Opinion, mix_sentences, mix_tokens
+from paranet_jax.pivoting.paranet import routes_of
+from paranet_jax.text.words import word_numbers
+from tests import tiny
+from tests.marian import FOLDER
+
+TEXTS = tiny.texts(6, 0, longest=5)
+
+
+@pytest.fixture(scope="module")
+def mixed(settings):
+    inbound = {"model": str(FOLDER / "big"), "prompt": ""}
+    return ParaNet.load(settings | {"per_language": settings["per_language"] | {"fr": {"inbound": inbound}}})
+
+
+@pytest.fixture(scope="module")
+def marian():
+    return load_checkpoint(FOLDER / "big", "float32")
+
+
+def by_words(model, marian, pivots, text):
+    """log P(text), mixing pivots at every token within each model and then the models at every word."""
+    tokenizer, words = marian.tokenizer, text.split()
+    lengths = {"fr": [len(tokenizer.encode(word)) - 1 for word in words], "de": [1] * len(words)}
+    probs = {
+        "fr": lambda pivot: tiny.token_probs(
+            marian.model, tokenizer.source.encode(pivot), [tokenizer.encode(text)], tokenizer.start
+        ),
+        "de": lambda pivot: tiny.token_probs(model, tiny.ids(f"back {pivot}"), [tiny.ids(text)]),
+    }
+    total = 0
+    for language in {one.language for one in pivots}:
+        own = [one for one in pivots if one.language == language]
+        share = sum(one.weight for one in own)
+        tokens = sum(one.weight / share * probs[language](one.text)[0] for one in own)
+        total += share * np.array([part.prod() for part in np.split(tokens, np.cumsum(lengths[language]))])
+    return np.log(total).sum()
+
+
+def test_scores_equal_a_plain_loop_over_the_words(mixed, model, marian):
+    pivots, targets = routes_of(mixed).find_pivots(TEXTS, keep_cut=True), TEXTS[::-1]
+    assert any(len({one.language for one in own}) == 2 for own in pivots.values())
+    expected = [by_words(model, marian, pivots[a], b) for a, b in zip(TEXTS, targets, strict=True)]
+    np.testing.assert_allclose(mixed.log_prob(TEXTS, targets), expected, atol=1e-3)
+
+
+@pytest.mark.slow
+def test_generation_pools_both_vocabularies_and_ranks_under_all(mixed):
+    results = [own for own in mixed.paraphrase(TEXTS, n=4, raw=True) if own and not own.warnings]
+    assert results
+    for own in results:
+        assert [one.score for one in own] == sorted((one.score for one in own), reverse=True)
+        (opinions,) = routes_of(mixed).opinions({own.source: own.pivots}, [(own.source, own[0].text)])
+        length = sum(one.weight * len(one.log_probs) for one in opinions)
+        assert math.log(own[0].score) * length == pytest.approx(
+            mixed.log_prob([own.source], [own[0].text])[0], abs=1e-3
+        )
+    samples = [one.text for own in mixed.paraphrase(TEXTS, n=4, raw=True, sampling=Sampling()) for one in own]
+    assert {set(text.split()) <= set(tiny.WORDS) for text in samples} == {True, False}
+
+
+@pytest.mark.slow
+def test_one_pair_models_paraphrase_score_and_align(tmp_path):
+    shutil.copytree(FOLDER / "classic", tmp_path / "en-fr")
+    shutil.copytree(FOLDER / "big", tmp_path / "fr-en")
+    net = ParaNet.load(f"{tmp_path}/{{source}}-{{target}}", language="fr", dtype="float32", batch_tokens=8192)
+    a, b = "Le chemin est droit.", "La voie est droite."
+    assert net.languages == ["en"] and net.paraphrase([a, b], min_score=0)[0].source == a
+    assert f"outbound:{tmp_path}/fr-en" in net.signature()
+    for measure in ("match", "pscore", "cross-likelihood"):
+        assert 0 < net.score([a], [b], measure=measure)[0] < 1
+    np.testing.assert_allclose(net.align(a, b).matrix.sum(axis=0), 1, atol=1e-3)
+
+
+def test_where_each_word_is_one_token_mixing_words_is_mixing_tokens(folder):
+    tokenizers = [load_checkpoint(folder, "float32").tokenizer for _ in range(2)]
+    random = np.random.default_rng(0)
+    for text in tiny.texts(20, 1):
+        table, weights = random.uniform(size=(5, len(tiny.ids(text)))), random.dirichlet(np.ones(5))
+        opinions = [Opinion(tokenizers[i % 2], np.log(table[i]), weights[i]) for i in range(5)]
+        assert mix_tokens(text, opinions) == pytest.approx(np.log(weights @ table).sum())
+        assert mix_sentences(text, opinions) == pytest.approx(np.log(weights @ table.prod(axis=1)))
+
+
+@pytest.mark.parametrize("text", ["", " the  way ", "Naomi’s 🎂🎂 way, Élimélec.", "?"])
+def test_every_token_falls_in_the_word_that_it_spells(text, marian):
+    counts = [len(marian.tokenizer.encode(word)) - 1 for word in text.split()]
+    assert np.bincount(word_numbers(marian.tokenizer, text)).tolist() == [*counts, 1]
+
+
+def models(config):
+    return {code: (own.outbound.model, own.inbound.model) for code, own in config.routes().items()}
+
+
+def test_presets_name_a_model_for_each_pair():
+    def both(a, b):
+        return f"Helsinki-NLP/opus-mt-{a}-{b}", f"Helsinki-NLP/opus-mt-{b}-{a}"
+
+    assert models(resolve("opus-mt")) == {code: both("en", code) for code in ("fr", "de", "cs")}
+    assert models(with_languages(resolve("opus-mt"), None, "fi")) == {"fi": both("en", "fi")}
+    assert models(with_languages(resolve("default"), "de", "en,fr")) == {"en": both("de", "en"), "fr": both("de", "fr")}
+    spanish = with_languages(resolve("fast"), "es", None)
+    assert (models(spanish), spanish.candidates) == ({"en": both("es", "en")}, PRESETS["fast"].candidates)
+    assert len({inbound for _, inbound in models(resolve("opus-mt-romance")).values()}) == 1
+    with pytest.raises(ParaNetError, match="de is both the text's language and a pivot"):
+        with_languages(resolve("default"), "de", "de,fr")
+
+
+def test_a_missing_pair_is_named(tmp_path):
+    shutil.copytree(FOLDER / "big", tmp_path / "fr-en")
+    with pytest.raises(ParaNetError, match=r"No model for en to fr\. No such folder: .*/en-fr"):
+        ParaNet.load(f"{tmp_path}/{{source}}-{{target}}", language="fr", languages="en")
