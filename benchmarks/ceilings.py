@@ -8,7 +8,7 @@ from typing import Any
 
 from benchmarks.jobs import BEAM, LANGUAGES, THREADS, Job, Pairs, prompted, token_pairs, tokenizer
 from benchmarks.workers import Run
-from paranet_jax.checkpoints.files import ModelFiles, read_json
+from paranet_jax.checkpoints.files import ModelFiles
 
 _INPUTS, _OUTPUTS = 768, 4096
 """The largest layer of flan-t5-base."""
@@ -76,10 +76,14 @@ def _operations(model: str, source: Sequence[int], target: Sequence[int], beam: 
 @cache
 def _weights_used(model: str) -> tuple[int, int]:
     """For each source token, and for each target token."""
-    from paranet_jax.checkpoints.t5 import t5_config
+    from paranet_jax.checkpoints.loading import describe
 
-    config = t5_config(read_json(ModelFiles(model).find("config.json")), False, "float32")
-    projection = config.width * config.heads * config.depth
-    feed_forward = (2 + config.gated) * config.width * config.feed_forward
+    network = describe(ModelFiles(model)).network
+    config = network.config("float32")
+    if network.architecture == "marian":
+        projection, feed_forward = config.width**2, 2 * config.width * config.decoder_feed_forward
+    else:
+        projection = config.width * config.heads * config.depth
+        feed_forward = (2 + config.gated) * config.width * config.feed_forward
     reading = config.encoder_layers * (4 * projection + feed_forward) + config.decoder_layers * 2 * projection
     return reading, config.decoder_layers * (6 * projection + feed_forward) + config.width * config.vocab

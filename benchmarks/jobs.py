@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
-from paranet_jax.checkpoints.files import ModelFiles
+from paranet_jax.checkpoints.files import ModelFiles, read_json
 from paranet_jax.config import DEFAULT_PROMPT
+from paranet_jax.text.marian_tokenizer import MarianTokenizer
 from paranet_jax.text.prompts import fill_prompt
 from paranet_jax.text.tokenizer import Tokenizer
 
@@ -44,11 +45,16 @@ class Job:
 @cache
 def tokenizer(model: str) -> Tokenizer:
     """All systems use this one, so that they read the same tokens."""
-    return Tokenizer(ModelFiles(model).find("spiece.model").read_bytes())
+    files = ModelFiles(model)
+    if (path := files.find("spiece.model", "target.spm")).name == "target.spm":
+        # The random Marian model has one vocabulary for both sides.
+        return MarianTokenizer(path.read_bytes(), read_json(files.find("vocab.json")))
+    return Tokenizer(path.read_bytes())
 
 
 def prompted(model: str, text: str, source: str, target: str) -> Tokens:
-    return tokenizer(model).encode(fill_prompt(DEFAULT_PROMPT, source, target) + text)
+    own = tokenizer(model)
+    return own.encode(text if isinstance(own, MarianTokenizer) else fill_prompt(DEFAULT_PROMPT, source, target) + text)
 
 
 def token_pairs(job: Job, pairs: Pairs) -> list[tuple[Tokens, Tokens]]:

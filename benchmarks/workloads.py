@@ -23,10 +23,10 @@ _SHAPES: dict[str, dict[str, object]] = {
         "tie_word_embeddings": False,
     },
 }
-_FIXED_LENGTH = 32
+FIXED_LENGTH = 32
 _PIECES = 32_000
 _PROMPT_WORDS = ("translate", "to", "English", "French", "German", "Romanian")
-_WORDS = [f"w{number}" for number in range(_PIECES - 4 - len(_PROMPT_WORDS))]
+WORDS = [f"w{number}" for number in range(_PIECES - 4 - len(_PROMPT_WORDS))]
 
 
 @dataclass(frozen=True)
@@ -37,13 +37,13 @@ class Workload:
     def job(self, kind: Kind, model: str = BASE, pivots: int = 0) -> Job:
         """`pivots` counts those of all languages."""
         source, target = ("en", "en") if pivots else ("en", "fr") if model == SMALL else ("fr", "en")
-        length = 0 if self.ntrex else _FIXED_LENGTH
+        length = 0 if self.ntrex else FIXED_LENGTH
         return Job(kind, self._model(model), source, target, self._model(SMALL), pivots // len(LANGUAGES), length)
 
     def pairs(self, job: Job, count: int) -> Pairs:
         if self.ntrex:
             return list(zip(ntrex(self.ntrex, job.source, count), ntrex(self.ntrex, job.target, count), strict=True))
-        words = np.random.default_rng(0).choice(_WORDS, (count, 2, _FIXED_LENGTH - 1))
+        words = np.random.default_rng(0).choice(WORDS, (count, 2, FIXED_LENGTH - 1))
         return [(" ".join(source), " ".join(target)) for source, target in words]
 
     def _model(self, name: str) -> str:
@@ -91,7 +91,7 @@ def _write_random_model(folder: Path, shape: dict[str, object]) -> None:
     vocabulary = sentencepiece_model_pb2.ModelProto()  # type: ignore[attr-defined]
     kinds = vocabulary.SentencePiece
     special = {"<pad>": kinds.CONTROL, "</s>": kinds.CONTROL, "<unk>": kinds.UNKNOWN}
-    for piece in (*special, ":", *(f"▁{word}" for word in (*_PROMPT_WORDS, *_WORDS))):
+    for piece in (*special, ":", *(f"▁{word}" for word in (*_PROMPT_WORDS, *WORDS))):
         vocabulary.pieces.add(piece=piece, score=-1, type=special.get(piece, kinds.NORMAL))
     (folder / "spiece.model").write_bytes(vocabulary.SerializeToString())
     (folder / "config.json").write_text(json.dumps({**settings, **shape}))
