@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from paranet_jax.learned.reranker import Reranker
     from paranet_jax.learned.scorer import Scorer
     from paranet_jax.learned.transformer import PairFeatures
+    from paranet_jax.lexicon.parastat import ParaStat
     from paranet_jax.pivoting.paranet import ParaNet
     from paranet_jax.translation.translator import Translator
 
@@ -19,6 +20,7 @@ __all__ = [
     "PairFeatures",
     "ParaNet",
     "ParaNetError",
+    "ParaStat",
     "Reranker",
     "Sampling",
     "Scorer",
@@ -31,6 +33,7 @@ __all__ = [
 _LAZY = {
     "PairFeatures": "paranet_jax.learned.transformer",
     "ParaNet": "paranet_jax.pivoting.paranet",
+    "ParaStat": "paranet_jax.lexicon.parastat",
     "Reranker": "paranet_jax.learned.reranker",
     "Scorer": "paranet_jax.learned.scorer",
     "Translator": "paranet_jax.translation.translator",

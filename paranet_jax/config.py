@@ -80,6 +80,7 @@ class Config:
     length_penalty: float = 1.0
     candidates: Candidates = Candidates()
     fluency_prompt: str = "Write a sentence."
+    shortlist: str = ""
     dtype: str = "auto"
     batch_tokens: int = 0
     cache: str = ""

@@ -9,7 +9,8 @@ from paranet_jax.errors import ParaNetError, require_count, require_share
 
 FORMATS = ("text", "jsonl", "csv", "tsv")
 MEASURES = ("match", "cross-likelihood", "pscore", "token-mix", "sentence-mix")
-"""The first is the default."""
+PARASTAT_MEASURES = ("pscore", "cross-likelihood", "sentence-mix")
+"""The first of each is the default."""
 MAX_BEAM = 256
 DIVERSITY = 0.3
 MIN_SCORE = 0.3

@@ -7,7 +7,20 @@ from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
-from paranet_jax.cli import align, corpus, evaluate, fit, paraphrase, score, sweep, train, translate
+from paranet_jax.cli import (
+    align,
+    corpus,
+    evaluate,
+    fit,
+    lexicon,
+    mine,
+    paraphrase,
+    score,
+    sweep,
+    train,
+    translate,
+    tune,
+)
 from paranet_jax.errors import ParaNetError
 
 
@@ -20,7 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="paranet", description="Paraphrase text by translating it through several languages.")
     parser.add_argument("--version", action="version", version=f"%(prog)s {version('paranet-jax')}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in (paraphrase, score, align, fit, translate, train, corpus, sweep, evaluate):
+    for command in (paraphrase, score, align, fit, translate, train, corpus, sweep, lexicon, tune, mine, evaluate):
         name = command.__name__.rpartition(".")[2]
         own = commands.add_parser(name, help=command.__doc__, description=command.__doc__, allow_abbrev=False)
         command.add_arguments(own)

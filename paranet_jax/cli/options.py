@@ -10,13 +10,24 @@ from paranet_jax.errors import ParaNetError
 from paranet_jax.files.output import check_place
 from paranet_jax.job import FORMATS, Job, Sampling
 
-_MODEL_OVERRIDES = ("language", "languages", "pivots", "pivot_mass", "beam", "dtype", "batch_tokens", "cache")
+_MODEL_OVERRIDES = (
+    "language",
+    "languages",
+    "pivots",
+    "pivot_mass",
+    "beam",
+    "shortlist",
+    "dtype",
+    "batch_tokens",
+    "cache",
+)
 
 
 def add_shared_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("texts", nargs="*", metavar="TEXT", help="with no TEXT and no -i, standard input is read")
     _add_file_arguments(parser)
     parser.add_argument("--beam", type=int, metavar="W", help="beam width (default: 4)")
+    parser.add_argument("--shortlist", metavar="DIR", help="search faster, among the pieces that these lexicons allow")
     _add_device_arguments(parser.add_argument)
     group = parser.add_argument_group("sampling")
     group.add_argument("--sample", action="store_true", default=None, help="draw samples instead of searching")

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
-import paranet_jax
 from paranet_jax.cli.fitted import Saved
 from paranet_jax.cli.jobs import Work, model_settings, run_job
 from paranet_jax.cli.options import (
@@ -17,6 +16,7 @@ from paranet_jax.cli.options import (
     model_overrides,
 )
 from paranet_jax.cli.records import paraphrase_record
+from paranet_jax.cli.systems import open_system
 from paranet_jax.config import Config, resolve
 from paranet_jax.job import DIVERSITY, MIN_SCORE, Job
 
@@ -43,7 +43,7 @@ def run(options: Namespace) -> None:
     if options.reranker is None:
         run_job(job, options.texts, partial(paraphraser, job, config, overrides), model_settings(config, overrides))
     else:
-        saved = Saved(options, "reranker", "diversity min_score raw sample beam")
+        saved = Saved(options, "reranker", "diversity min_score raw sample beam shortlist")
         run_job(job, options.texts, partial(_reranking, job, saved), saved.settings)
 
 
@@ -60,7 +60,7 @@ def choices(job: Job) -> dict[str, Any]:
 
 
 def paraphraser(job: Job, config: Config, overrides: dict[str, Any]) -> Work:
-    net = paranet_jax.ParaNet.load(config, **overrides)
+    net = open_system(config, overrides)
     return _recorded(job, partial(net.iter_paraphrase, n=job.n, **choices(job)))
 
 

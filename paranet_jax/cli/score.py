@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import paranet_jax
 from paranet_jax.cli.fitted import Saved
 from paranet_jax.cli.jobs import model_settings, run_over
 from paranet_jax.cli.options import add_model_arguments, job_from, model_overrides
@@ -14,11 +13,12 @@ from paranet_jax.cli.pair_work import PairWork, by_windows
 from paranet_jax.cli.pairs import Pair, Pairs, add_pair_arguments
 from paranet_jax.cli.records import Record
 from paranet_jax.cli.sink import tell
+from paranet_jax.cli.systems import is_parastat, open_system
 from paranet_jax.config import Config, resolve
-from paranet_jax.job import MEASURES, Job
+from paranet_jax.job import MEASURES, PARASTAT_MEASURES, Job
 
 if TYPE_CHECKING:
-    from paranet_jax.pivoting.paranet import ParaNet
+    from paranet_jax.evaluation.systems import System
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -34,7 +34,8 @@ def run(options: Namespace) -> None:
     job, overrides = job_from(options, Job()), model_overrides(options)
     config = resolve(options.model or "default")
     if options.scorer is None:
-        measure, union, labelled = options.measure or MEASURES[0], bool(options.union), False
+        default = PARASTAT_MEASURES[0] if is_parastat(config) else MEASURES[0]
+        measure, union, labelled = options.measure or default, bool(options.union), False
         settings = model_settings(config, overrides) | {"measure": measure, "union": union}
         load = partial(_by_measure, config, overrides, measure, union)
     else:
@@ -60,7 +61,7 @@ def _by_measure(config: Config, overrides: dict[str, Any], measure: str, union: 
     from paranet_jax.pivoting.pairs.measures import check_measure
 
     check_measure(measure, union)
-    net = paranet_jax.ParaNet.load(config, **overrides)
+    net = open_system(config, overrides)
     tell(f"signature {net.signature(measure=measure, union=union)}")
     return _scoring(net, partial(net.score, measure=measure, union=union), None)
 
@@ -70,7 +71,7 @@ def _by_scorer(saved: Saved) -> PairWork:
     return _scoring(scorer.net, scorer.score, scorer.threshold)
 
 
-def _scoring(net: "ParaNet", score: Callable[..., Iterable[float]], threshold: float | None) -> PairWork:
+def _scoring(net: "System", score: Callable[..., Iterable[float]], threshold: float | None) -> PairWork:
     def work(pairs: Sequence[Pair]) -> list[Record]:
         a, b = zip(*pairs, strict=True)
         return [score_record(value, threshold) for value in score(a, b, progress=False)]

@@ -31,6 +31,7 @@ def run(options: Namespace) -> None:
             options.target,
             dtype=options.dtype,
             prompt=options.prompt,
+            shortlist=options.shortlist,
             batch_tokens=options.batch_tokens,
         )
         sampling = job.sampling if job.sample else None
@@ -39,5 +40,7 @@ def run(options: Namespace) -> None:
             translator.iter_translate(texts, beam=options.beam, n=job.n, sampling=sampling),
         )
 
-    settings = {name: getattr(options, name) for name in ("model", "source", "target", "prompt", "beam", "dtype")}
+    settings = {
+        name: getattr(options, name) for name in ("model", "source", "target", "prompt", "beam", "shortlist", "dtype")
+    }
     run_job(job, options.texts, load, settings, TRANSLATIONS)

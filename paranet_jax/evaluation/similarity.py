@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
 from typing import Any
@@ -14,19 +14,19 @@ from paranet_jax.errors import ParaNetError
 from paranet_jax.evaluation.baselines import Baseline
 from paranet_jax.evaluation.datasets import Rated
 from paranet_jax.evaluation.rules import Answers
-from paranet_jax.job import MEASURES
+from paranet_jax.evaluation.systems import System, varied
+from paranet_jax.job import MEASURES, PARASTAT_MEASURES
 from paranet_jax.learned.agreement import best_threshold
 from paranet_jax.learned.features import feature_table
 from paranet_jax.learned.regression import Regressor, fold_numbers
 from paranet_jax.learned.scorer import LEAF, Scorer
-from paranet_jax.pivoting.pairs.batches import TOO_LONG, fits, for_all
+from paranet_jax.pivoting.pairs.batches import TOO_LONG, for_all
 from paranet_jax.pivoting.pairs.measures import similarities
 from paranet_jax.pivoting.pairs.paths import Pair
 from paranet_jax.pivoting.paranet import ParaNet, routes_of
 
 PHRASES_IN_A_FOLD = 200
 FITTED = "fitted"
-SWEPT = "token-mix"
 
 
 @dataclass(frozen=True)
@@ -47,18 +47,22 @@ class Experiment:
         """PPDB is cross-validated."""
         return bool(self.train) or (self.task == "ppdb" and len({pair.group for pair in self.test}) > 1)
 
-    def check(self, net: ParaNet) -> None:
+    def check(self, net: System) -> None:
         for pair in (*self.test, *self.train):
-            if not (fits(routes_of(net), pair.a) and fits(routes_of(net), pair.b)):
+            if not (net._fits(pair.a) and net._fits(pair.b)):
                 raise ParaNetError(f"{pair.place} has a text that {TOO_LONG}")
 
-    def without_pivots(self, net: ParaNet, baselines: Mapping[str, Baseline]) -> dict[str, Answers]:
+    def without_pivots(self, net: System, baselines: Mapping[str, Baseline]) -> dict[str, Answers]:
         pairs = self._scored()
-        scores = {MEASURES[0]: net.score(*zip(*pairs, strict=True))} | {k: own(pairs) for k, own in baselines.items()}
+        scores = {MEASURES[0]: net.score(*zip(*pairs, strict=True))} if isinstance(net, ParaNet) else {}
+        scores |= {name: own(pairs) for name, own in baselines.items()}
         return {name: self._answers(own) for name, own in scores.items()}
 
-    def with_pivots(self, net: ParaNet) -> dict[str, Answers]:
+    def with_pivots(self, net: System) -> dict[str, Answers]:
         """The measures use the union of both texts' pivots, as the paper's features do."""
+        if not isinstance(net, ParaNet):
+            a, b = zip(*self._scored(), strict=True)
+            return {own: self._answers(net.score(a, b, measure=own, union=True)) for own in PARASTAT_MEASURES}
         fitted, routes = {FITTED: self._fitted(net)} if self.fits else {}, routes_of(net)
         # With attention, they are the features' readings, which the cache has.
         work = partial(similarities, routes, measures=MEASURES[1:], union=True, attend=self.fits)
@@ -99,21 +103,17 @@ class Experiment:
         return scores
 
 
-def each_combination(net: ParaNet) -> Iterator[ParaNet]:
+def each_combination(net: System) -> Iterator[System]:
     for size in range(1, len(net.languages) + 1):
         for codes in combinations(net.languages, size):
             yield varied(net, languages=",".join(codes))
 
 
-def varied(net: ParaNet, **changes: Any) -> ParaNet:
-    routes = routes_of(net).with_config(replace(routes_of(net).config, **changes))
-    return ParaNet(routes.config, routes)
-
-
-def by_pivot_count(net: ParaNet, pairs: Sequence[Rated], counts: Sequence[int]) -> dict[int, Answers]:
-    """Eq. 7 through each text's own pivots, so that a count of 1 is a single pivot in each language."""
+def by_pivot_count(net: System, pairs: Sequence[Rated], counts: Sequence[int]) -> dict[int, Answers]:
+    """Through each text's own pivots, so that a count of 1 is a single pivot in each language."""
     a, b = zip(*_texts(pairs), strict=True)
-    return {count: Answers(varied(net, pivots=count).score(a, b, measure=SWEPT)) for count in counts}
+    measure = "token-mix" if isinstance(net, ParaNet) else "sentence-mix"
+    return {count: Answers(varied(net, pivots=count).score(a, b, measure=measure)) for count in counts}
 
 
 def _texts(pairs: Sequence[Rated]) -> list[Pair]:

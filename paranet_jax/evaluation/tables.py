@@ -12,8 +12,8 @@ from paranet_jax.evaluation.datasets import Rated, read_pit_gold, read_verdicts
 from paranet_jax.evaluation.reports import markdown, sweep_picture
 from paranet_jax.evaluation.rules import Answers, Rules
 from paranet_jax.evaluation.similarity import Experiment, by_pivot_count, each_combination
+from paranet_jax.evaluation.systems import System
 from paranet_jax.pivoting.pairs.picture import picture_format
-from paranet_jax.pivoting.paranet import ParaNet
 
 Report = dict[str, Any]
 
@@ -31,7 +31,7 @@ def of_outputs(gold: str, names: Sequence[str]) -> Report:
 
 
 def of_models(
-    net: ParaNet, experiment: Experiment, baselines: Mapping[str, Baseline], tell: Callable[[str], None]
+    net: System, experiment: Experiment, baselines: Mapping[str, Baseline], tell: Callable[[str], None]
 ) -> Report:
     rules = Rules(experiment.task, experiment.test)
 
@@ -53,7 +53,7 @@ def of_models(
     return report
 
 
-def of_sweep(net: ParaNet, task: str, pairs: Sequence[Rated], counts: Sequence[int]) -> Report:
+def of_sweep(net: System, task: str, pairs: Sequence[Rated], counts: Sequence[int]) -> Report:
     rules, report = Rules(task, pairs), dict[str, Any](pairs=len(pairs), languages={}, gains={})
     for own in each_combination(net):
         name, answers = ",".join(own.languages), by_pivot_count(own, pairs, counts)
@@ -80,7 +80,7 @@ def _blocks(report: Report) -> Iterator[str]:
         others = [[f"{name} (published)", value] for name, value in published.OTHERS[task, metric].items()]
         yield markdown(["System", metric], [*([name, own[metric]] for name, own in systems.items()), *others])
     if sweep := report.get("sweep"):
-        yield f"## Eq. 7 by the number of pivots in each language: {sweep['metric']} on {sweep['pairs']:,} pairs\n\n"
+        yield f"## The mixture by the number of pivots in each language: {sweep['metric']} on {sweep['pairs']:,} pairs\n\n"
         counts = list(map(str, next(iter(sweep["languages"].values()))))
         rows = [[name, *own.values(), sweep["gains"][name]] for name, own in sweep["languages"].items()]
         yield markdown(["Languages", *counts, f"{counts[-1]} over {counts[0]}"], rows)

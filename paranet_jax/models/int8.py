@@ -62,7 +62,15 @@ def matmul(
 def rows(weight: Packed, ids: Int[Array, "*ids"], inputs: int) -> Float[Array, "*ids in"]:
     panel, place = jnp.divmod(ids, _PANEL)
     levels = weight.levels[panel, :, place].reshape(*ids.shape, -1)[..., :inputs]
-    return levels * weight.steps[panel, :, place].repeat(_BLOCK, axis=-1)[..., :inputs]
+    values = levels * weight.steps[panel, :, place].repeat(_BLOCK, axis=-1)[..., :inputs]
+    return values if weight.columns is None else values * weight.columns
+
+
+def subset(weight: Packed, ids: Int[Array, "kept"]) -> Packed:
+    """Those outputs, with the same bytes."""
+    panel, place = jnp.divmod(jnp.pad(ids, (0, -len(ids) % _STRIP)).reshape(-1, _PANEL), _PANEL)
+    levels, steps, sums = (part[panel, :, place].swapaxes(1, 2) for part in weight[:3])
+    return Packed(levels, steps, sums, weight.columns)
 
 
 def gated_gelu(x: Float[Array, "*rows 2*width"]) -> Float[Array, "*rows width"]:

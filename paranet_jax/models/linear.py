@@ -1,5 +1,7 @@
 """A linear layer in float32, bfloat16 or int8."""
 
+import copy
+
 import jax
 import jax.numpy as jnp
 from flax import nnx
@@ -45,10 +47,17 @@ class Linear(nnx.Module):
         return total if bias is None else total + bias
 
     def rows(self, ids: Int[Array, "*ids"]) -> Float[Array, "*ids in"]:
-        """The layer read as an embedding table, with zeros for a negative id. Not with `input_sizes`."""
+        """The layer read as an embedding table, with zeros for a negative id."""
         weight = self.weight.get_value()
         rows = int8.rows(weight, ids, self.inputs) if isinstance(weight, int8.Packed) else weight[ids]
         return jnp.where(ids[..., None] < 0, 0, rows.astype(jnp.float32))
+
+    def subset(self, ids: Int[Array, "kept"]) -> "Linear":
+        """The product alone, for those outputs."""
+        weight, kept = self.weight.get_value(), copy.copy(self)
+        kept.outputs, kept.bias = len(ids), nnx.data(None)
+        kept.weight = nnx.Param(int8.subset(weight, ids) if isinstance(weight, int8.Packed) else weight[ids])
+        return kept
 
 
 def float_product(equation: str, left: Array, right: Array) -> Array:

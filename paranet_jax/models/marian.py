@@ -135,9 +135,12 @@ class Marian(Transformer):
         scale = self.config.width**0.5 if self.config.scale_embedding else 1
         return jnp.where(tokens[..., None] == PADDING, 0, vectors * scale + self.positions.get_value()[positions])
 
+    def output_layer(self) -> tuple[Linear, float, Float[Array, "vocab"]]:
+        return self.embedding if self.head is None else self.head, 1.0, self.logit_bias.get_value()
+
     def logits(self, states: Float[Array, "*rows width"]) -> Float[Array, "*rows vocab"]:
         """`<pad>` is no part of Marian's own softmax, so it gets no probability."""
-        logits = (self.embedding if self.head is None else self.head)(states)
+        logits = self.output_layer()[0](states)
         if self.native:
             return logits
         # Not by the bias alone, through which label smoothing would train the row that starts each output.

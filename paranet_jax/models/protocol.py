@@ -5,6 +5,8 @@ from typing import Any, NamedTuple, Protocol
 
 from jaxtyping import Array, Bool, Float, Int
 
+from paranet_jax.models.linear import Linear
+
 PADDING = -1
 """A token whose result nobody reads, so a model may skip it. That result must still be finite."""
 
@@ -69,6 +71,9 @@ class Model(Protocol):
 
     def logits(self, states: Float[Array, "*rows width"]) -> Float[Array, "*rows vocab"]:
         """Unnormalised next-token scores, in float32."""
+
+    def output_layer(self) -> tuple[Linear, float, Float[Array, "vocab"] | None]:
+        """A layer, a scale and a bias. The logits are the layer's product with `states * scale`, plus the bias."""
 
 
 class Trainable(Model, Protocol):

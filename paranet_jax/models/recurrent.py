@@ -134,8 +134,11 @@ class Recurrent(nnx.Module):
         mask = sources != PADDING
         return self.teacher_force(self.remember(self.encode(sources, mask, drop), mask), inputs, drop).states
 
+    def output_layer(self) -> tuple[Linear, float, None]:
+        return self.embedding if self.head is None else self.head, 1.0, None
+
     def logits(self, states: Float[Array, "*rows width"]) -> Float[Array, "*rows vocab"]:
-        return (self.embedding if self.head is None else self.head)(states)
+        return self.output_layer()[0](states)
 
 
 def _time_first(drop: Drop) -> Drop:

@@ -145,7 +145,10 @@ class T5(Transformer):
     def leave(self, stack: Stack, x: Float[Array, "*rows width"]) -> Float[Array, "*rows width"]:
         return (self.encoder_norm if stack == "encoder" else self.decoder_norm)(x)
 
+    def output_layer(self) -> tuple[Linear, float, None]:
+        scale = self.config.width**-0.5 if self.config.scale_outputs else 1.0
+        return self.embedding if self.head is None else self.head, scale, None
+
     def logits(self, states: Float[Array, "*rows width"]) -> Float[Array, "*rows vocab"]:
-        if self.config.scale_outputs:
-            states = states * self.config.width**-0.5
-        return (self.embedding if self.head is None else self.head)(states)
+        layer, scale, _ = self.output_layer()
+        return layer(states * scale if self.config.scale_outputs else states)

@@ -15,7 +15,7 @@ from paranet_jax.errors import ParaNetError, require_count
 from paranet_jax.job import DIVERSITY, MAX_BEAM, MEASURES, MIN_SCORE, Sampling, check_choices
 from paranet_jax.pivoting.mixing import mix_sentences, mix_tokens
 from paranet_jax.pivoting.pairs.alignment import Alignment, align
-from paranet_jax.pivoting.pairs.batches import checked_pairs, checked_texts, for_all, window_texts
+from paranet_jax.pivoting.pairs.batches import checked_pairs, checked_texts, fits, for_all, window_texts
 from paranet_jax.pivoting.pairs.matching import encode_words
 from paranet_jax.pivoting.pairs.measures import check_measure, signature, similarities
 from paranet_jax.pivoting.paraphrases import Paraphrases, assemble
@@ -54,6 +54,7 @@ class ParaNet:
         pivots: int | None = None,
         pivot_mass: float | None = None,
         beam: int | None = None,
+        shortlist: str | os.PathLike[str] | None = None,
         dtype: str | None = None,
         batch_tokens: int | None = None,
         cache: str | os.PathLike[str] | None = None,
@@ -62,12 +63,14 @@ class ParaNet:
         """Open a preset, a config, a config file, or one checkpoint (folder or hub name) for both ways.
 
         The other arguments override the config. `language` is that of the texts, `languages` are the pivots', and
-        `pivots` is the number for each. `cache` is an SQLite file in which pivots and features are kept.
+        `pivots` is the number for each. `shortlist` is a folder of lexicons, which speed up the searches.
+        `cache` is an SQLite file in which pivots and features are kept.
         """
         config = with_languages(resolve(model), language, languages)
         changes = dict(
             pivots=pivots, pivot_mass=pivot_mass, beam=beam, dtype=dtype, batch_tokens=batch_tokens, cache=cache
         )
+        changes |= {"shortlist": shortlist}
         config = updated(config, {key: value for key, value in changes.items() if value is not None})
         return cls(config, Routes.load(config, devices))
 
@@ -82,6 +85,13 @@ class ParaNet:
     @property
     def dtype(self) -> str:
         return self._routes.inbound[0].dtype
+
+    @property
+    def _window_texts(self) -> int:
+        return window_texts(self._routes)
+
+    def _fits(self, text: str) -> bool:
+        return fits(self._routes, text)
 
     def paraphrase(
         self,

@@ -12,7 +12,6 @@ from paranet_jax.pivoting.mixing import mix_tokens, token_count
 from paranet_jax.pivoting.paraphrases import Paraphrase, Paraphrases
 from paranet_jax.pivoting.pivots import Pivot
 from paranet_jax.pivoting.routes import Routes
-from paranet_jax.translation import pool
 from paranet_jax.translation.engine import line_seed
 from paranet_jax.translation.results import Translation
 from paranet_jax.translation.sources import Source
@@ -49,7 +48,7 @@ def _search(
     config = routes.config
     rules = chorus.lead.rules(max(config.beam, n), config.length_penalty, sampling, allow_unknown=False)
     requests = {
-        text: pool.Request(chorus.sources(own), chorus.cap(text), line_seed(text, sampling))
+        text: chorus.request(own, chorus.cap(text), line_seed(text, sampling))
         for text, own in pivots.items()
         if chorus.own(own)
     }

@@ -9,7 +9,6 @@ from paranet_jax.pivoting.pivots import Pivot
 from paranet_jax.pivoting.routes import Routes
 from paranet_jax.pivoting.steering import bans, steer
 from paranet_jax.text.sentence import Sentence
-from paranet_jax.translation import pool
 from paranet_jax.translation.engine import line_seed
 
 _COPY_PENALTY = 2.5
@@ -41,11 +40,9 @@ def draw_rewrites(
             nudges = (*steer(sentence, chorus.tokenizer, _COPY_PENALTY * diversity), *banned)
             groups = [[one] for one in best_in_each_language(own, wanted.lone_pivots)] + [own] * wanted.mixture
             for number, group in enumerate([] if sampling else groups):
-                searched[sentence, number] = pool.Request(chorus.sources(group), cap, 0, nudges)
+                searched[sentence, number] = chorus.request(group, cap, 0, nudges)
             if samples:
-                sampled[sentence, 0] = pool.Request(
-                    chorus.sources(own), cap, line_seed(sentence.shown, drawing), nudges
-                )
+                sampled[sentence, 0] = chorus.request(own, cap, line_seed(sentence.shown, drawing), nudges)
 
         for requests, width, how in ((searched, config.beam, None), (sampled, samples, drawing)):
             rules = chorus.lead.rules(width, config.length_penalty, how, allow_unknown=False)

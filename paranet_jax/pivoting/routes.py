@@ -19,6 +19,7 @@ from paranet_jax.store import Codec, Store
 from paranet_jax.translation import pool, scoring
 from paranet_jax.translation.buckets import MAX_TOKENS
 from paranet_jax.translation.engine import Engine, length_cap
+from paranet_jax.translation.narrowing import Searcher, load_shortlists
 from paranet_jax.translation.results import Translation
 from paranet_jax.translation.translator import Translator
 
@@ -36,15 +37,17 @@ class Routes:
     """Languages that name the same model share its weights and its batches."""
 
     def __init__(self, config: Config, open_model: Callable[[str], Engine]) -> None:
-        self._engine_of = cache(open_model)
-
-        def leg(direction: Direction, source: str, target: str) -> Leg:
-            engine = self._engine_of(direction.model)
-            return Leg(engine, engine.prompt(direction.prompt, source, target))
+        self._engine_of, ways = cache(open_model), _ways(config)
+        engines = {key: self._engine_of(direction.model) for key, direction in ways.items()}
+        shortlists = load_shortlists(config.shortlist, engines, [key for key in ways if key[1] == config.language])
+        legs = {key: Leg(own, own.prompt(ways[key].prompt, *key), shortlists.get(key)) for key, own in engines.items()}
 
         self.config, self.store = config, Store(config.cache)
-        self.out = {code: leg(route.outbound, config.language, code) for code, route in config.routes().items()}
-        self.back = {code: leg(route.inbound, code, config.language) for code, route in config.routes().items()}
+        self.out = {code: legs[config.language, code] for code in config.routes()}
+        self.back = {code: legs[code, config.language] for code in config.routes()}
+        self._searchers = {
+            (engine, shortlist): Searcher([engine], [shortlist]) for engine, _, shortlist in self.out.values()
+        }
         self.outbound = list(dict.fromkeys(own.engine for own in self.out.values()))
         self.inbound = list(dict.fromkeys(own.engine for own in self.back.values()))
         self.inbound_hardware = min((own.hardware for own in self.inbound), key=lambda own: own.batch_tokens)
@@ -63,14 +66,9 @@ class Routes:
 
     @classmethod
     def load(cls, config: Config, devices: Sequence[jax.Device] | None) -> "Routes":
-        ways = [
-            way
-            for code, route in config.routes().items()
-            for way in ((route.outbound, config.language, code), (route.inbound, code, config.language))
-        ]
         # Mistyped folders fail before anything is downloaded, and missing pairs before any weights are.
         for fetch in (False, True):
-            for direction, source, target in ways:
+            for (source, target), direction in _ways(config).items():
                 _check(direction, source, target, fetch)
         return cls(config, lambda model: Engine.load(model, config.dtype, config.batch_tokens, devices))
 
@@ -82,7 +80,7 @@ class Routes:
         """Translations that were cut short are dropped. With `keep_cut` they serve where no other is left."""
         found = self.store.fetch(
             [(text, code) for text in texts for code in self.out],
-            lambda key: ("pivots", self.out[key[1]].identity, self.config.pivots, key[0]),
+            lambda key: ("pivots", self._search_identity(key[1]), self.config.pivots, key[0]),
             self._translate,
             _TRANSLATIONS,
         )
@@ -96,18 +94,24 @@ class Routes:
 
         return {text: usable(text, False) or (usable(text, True) if keep_cut else []) for text in texts}
 
+    def _search_identity(self, language: str) -> tuple[str, ...]:
+        leg = self.out[language]
+        return (*leg.identity, leg.shortlist.fingerprint) if leg.shortlist else leg.identity
+
     def _translate(self, wanted: Sequence[tuple[str, str]]) -> dict[tuple[str, str], list[Translation]]:
         """The K-best list for each (text, language)."""
         found: dict[tuple[str, str], list[Translation]] = {key: [] for key in wanted}
-        for engine in self.outbound:
-            most = engine.max_tokens
-            requests = {
-                (text, code): pool.Request.plain(tokens, min(length_cap(tokens), most, MAX_TOKENS - _PROMPT_ROOM))
-                for text, code in wanted
-                if self.out[code].engine is engine and len(tokens := self.out[code].encode(text)) <= most
-            }
-            rules = engine.rules(self.config.pivots)
-            for key, hypotheses in pool.search([engine.model], engine.hardware, rules, requests):
+        for (engine, shortlist), searcher in self._searchers.items():
+            requests, most = {}, min(engine.max_tokens, MAX_TOKENS - _PROMPT_ROOM)
+            for text, code in wanted:
+                leg = self.out[code]
+                if (
+                    leg.engine is engine
+                    and leg.shortlist is shortlist
+                    and len(own := leg.encode(text)) <= engine.max_tokens
+                ):
+                    requests[text, code] = pool.Request.plain(own, min(length_cap(own), most), 0, leg.allowed(own))
+            for key, hypotheses in searcher.search(engine.rules(self.config.pivots), requests):
                 found[key] = [engine.read(hypothesis) for hypothesis in hypotheses]
         return found
 
@@ -158,6 +162,14 @@ class Routes:
                 )
                 for one in pivots[source]
             ]
+
+
+def _ways(config: Config) -> dict[tuple[str, str], Direction]:
+    """By source and target language."""
+    ways = {}
+    for code, route in config.routes().items():
+        ways[config.language, code], ways[code, config.language] = route.outbound, route.inbound
+    return ways
 
 
 def _check(direction: Direction, source: str, target: str, fetch: bool) -> None:

@@ -1,12 +1,13 @@
 """Several decoders that read different sources and write one sentence (Mallinson et al. 2017, Eq. 6 and 7)."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from paranet_jax.models.narrowed import Extra, Narrowed
 from paranet_jax.models.protocol import PADDING, Cache, Memory, Model
 from paranet_jax.models.softmax import log_sum_exp, weighted_softmax
 
@@ -17,14 +18,17 @@ class Encoded(NamedTuple):
     states: Float[Array, "pivot source width"]
     mask: Bool[Array, "pivot source"]
     weights: Float[Array, "pivot"]
+    extra: Int[Array, "extra"] | None = None
+    """With a shortlist, the sentence's own pieces. The model is then `Narrowed`."""
 
 
 class Decoders(NamedTuple):
-    """The running decoders of those pivots. Every leaf has the pivots as its first axis."""
+    """The running decoders of those pivots. Every leaf but those of `extra` has the pivots as its first axis."""
 
     memory: Memory
     cache: Cache
     weights: Float[Array, "pivot"]
+    extra: Extra | None = None
 
 
 Group = tuple[Decoders, ...]
@@ -42,7 +46,7 @@ class Mixture:
     def open(self, encoded: Sequence[Encoded]) -> Group:
         """Decoders with no cache yet."""
         return tuple(
-            Decoders(jax.vmap(model.remember)(pivots.states, pivots.mask), None, pivots.weights)
+            Decoders(jax.vmap(model.remember)(pivots.states, pivots.mask), None, pivots.weights, _extra(model, pivots))
             for model, pivots in zip(self.models, encoded, strict=True)
         )
 
@@ -64,9 +68,11 @@ class Mixture:
         """Next-token log-probabilities, after feeding every decoder the same tokens."""
         logits, stepped = [], []
         for model, own in zip(self.models, group, strict=True):
-            fed = jnp.where(own.weights[:, None] > 0, tokens, PADDING)
+            narrowed = cast(Narrowed, model)
+            pieces = tokens if own.extra is None else narrowed.pieces(own.extra, tokens)
+            fed = jnp.where(own.weights[:, None] > 0, pieces, PADDING)
             states, cache = jax.vmap(model.step, (0, 0, 0, None))(own.memory, own.cache, fed, position)
-            logits.append(model.logits(states))
+            logits.append(model.logits(states) if own.extra is None else narrowed.shortlisted_logits(own.extra, states))
             stepped.append(own._replace(cache=cache))
         return mix(logits, [own.weights for own in group], self.models[0].native), tuple(stepped)
 
@@ -75,6 +81,10 @@ class Mixture:
             own._replace(cache=jax.vmap(model.reorder, (0, None))(own.cache, parents))
             for model, own in zip(self.models, group, strict=True)
         )
+
+
+def _extra(model: Model, pivots: Encoded) -> Extra | None:
+    return None if pivots.extra is None else cast(Narrowed, model).extra(pivots.extra)
 
 
 def mix(

@@ -6,6 +6,8 @@ import os
 import re
 import zlib
 from collections.abc import Iterator
+from functools import partial
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -20,6 +22,20 @@ def file_lines(path: str | os.PathLike[str], stray_returns: bool = False) -> Ite
     """`read_lines` of a file."""
     with Path(path).expanduser().open("rb") as stream:
         yield from read_lines(stream, str(path), stray_returns)
+
+
+def aligned_lines(first: Path, second: Path) -> Iterator[tuple[str, str]]:
+    """Of two files that match line by line."""
+    # Crawled text has stray carriage returns, each of which would shift all pairs after it.
+    lines = partial(file_lines, stray_returns=True)
+    for sides in zip_longest(lines(first), lines(second)):
+        if None not in sides:
+            yield sides
+        elif "".join(filter(None, sides)).strip():  # Empty lines at the end of one file shift nothing.
+            counts = [sum(1 for _ in lines(path)) for path in (first, second)]
+            raise ParaNetError(
+                f"{first} has {counts[0]} lines but {second} has {counts[1]}; give files that match line by line"
+            )
 
 
 def read_lines(stream: BinaryIO, name: str, stray_returns: bool = False) -> Iterator[str]:

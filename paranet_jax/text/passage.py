@@ -14,7 +14,7 @@ from paranet_jax.text.grammar import is_sound
 from paranet_jax.text.layout import sentences
 from paranet_jax.text.sentence import Sentence
 from paranet_jax.text.spans import Keep, Protector, Span, blanked
-from paranet_jax.text.tokenizer import Tokenizer
+from paranet_jax.text.tokenizer import Speller
 from paranet_jax.text.wording import any_term, has_words
 
 MAX_CHARACTERS = 20_000
@@ -51,7 +51,7 @@ class Reader:
     """`limit` is the most tokens that a sentence may have."""
 
     def __init__(
-        self, tokenizer: Tokenizer, language: str, limit: int, keep: Keep | Iterable[Keep], avoid: str | Iterable[str]
+        self, tokenizer: Speller, language: str, limit: int, keep: Keep | Iterable[Keep], avoid: str | Iterable[str]
     ) -> None:
         self.keep = keep = [keep] if isinstance(keep, str | re.Pattern) else list(keep)
         self.avoid = [avoid] if isinstance(avoid, str) else list(avoid)

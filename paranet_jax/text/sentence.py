@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from paranet_jax.text.spans import TYPOGRAPHY, Span
-from paranet_jax.text.tokenizer import Tokenizer
+from paranet_jax.text.tokenizer import Speller
 from paranet_jax.text.wording import WORD
 
 FIRST_PERSON = re.compile(r"I(?:'\w+)?(?![\w.-])")
@@ -32,7 +32,7 @@ class Sentence:
     """
 
     def __init__(
-        self, text: str, spans: Sequence[Span], tokenizer: Tokenizer, avoided: re.Pattern[str], language: str
+        self, text: str, spans: Sequence[Span], tokenizer: Speller, avoided: re.Pattern[str], language: str
     ) -> None:
         self.text, self.spans, self._tokenizer, self._language = text, spans, tokenizer, language
         places = [(character, i, i + 1) for i, character in enumerate(text.translate(TYPOGRAPHY))]

@@ -7,7 +7,7 @@ from itertools import cycle
 from typing import NamedTuple
 
 from paranet_jax.errors import ParaNetError
-from paranet_jax.text.tokenizer import Tokenizer
+from paranet_jax.text.tokenizer import Speller
 from paranet_jax.text.wording import any_term
 
 Keep = str | re.Pattern[str]
@@ -73,7 +73,7 @@ class Span(NamedTuple):
 class Protector:
     """Finds markup, numbers, street addresses, what `tokenizer` cannot spell, and what the user wants kept."""
 
-    def __init__(self, keep: Iterable[Keep], tokenizer: Tokenizer) -> None:
+    def __init__(self, keep: Iterable[Keep], tokenizer: Speller) -> None:
         keep = list(keep)
         for item in keep:
             if not (isinstance(item, re.Pattern) or (isinstance(item, str) and item.strip())):

@@ -3,7 +3,7 @@
 import base64
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from jaxtyping import Float
@@ -13,6 +13,14 @@ from paranet_jax.caches import digest
 
 TAG_MARK = "\ufdd0"
 """A Unicode noncharacter, which starts each tag, so that no ordinary text is read as one."""
+
+
+class Speller(Protocol):
+    """What reading a text needs to know of the models."""
+
+    def encode(self, text: str, /) -> Sequence[Any]: ...
+
+    def count(self, word: str) -> int: ...
 
 
 class Tokenizer:

@@ -2,8 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
-from functools import partial
-from itertools import chain, zip_longest
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,13 +11,11 @@ from paranet_jax.files.headers import named_pair
 from paranet_jax.files.names import format_of
 from paranet_jax.files.reading import open_table
 from paranet_jax.files.writing import restored
-from paranet_jax.text.lines import checked, file_lines
+from paranet_jax.text.lines import aligned_lines, checked, file_lines
 from paranet_jax.text.prompts import LANGUAGES
 from paranet_jax.training.settings import Corpus
 
 _TFDS_BLOCK = 4096
-# Crawled text has stray carriage returns, each of which would shift all pairs after it.
-_lines = partial(file_lines, stray_returns=True)
 
 
 class Pair(NamedTuple):
@@ -50,19 +47,9 @@ def read_pairs(corpus: Corpus, root: str) -> Iterator[Pair]:
     paths = paths_of(corpus, root)
     if corpus.back_translator:
         return _back_translated(corpus, *paths)
-    return _from_table(corpus, *paths) if corpus.tsv else _aligned(*paths)
-
-
-def _aligned(*paths: Path) -> Iterator[Pair]:
-    lines = enumerate(zip_longest(*map(_lines, paths)), 1)
-    for number, sides in lines:
-        if None not in sides:
-            yield Pair(number, *sides)
-        elif "".join(filter(None, sides)).strip():  # Empty lines at the end of one file shift nothing.
-            counts = [sum(1 for _ in _lines(path)) for path in paths]
-            raise ParaNetError(
-                f"{paths[0]} has {counts[0]} lines but {paths[1]} has {counts[1]}; give files that match line by line"
-            )
+    if corpus.tsv:
+        return _from_table(corpus, *paths)
+    return (Pair(number, *sides) for number, sides in enumerate(aligned_lines(*paths), 1))
 
 
 def _from_table(corpus: Corpus, path: Path) -> Iterator[Pair]:
@@ -94,7 +81,7 @@ def _back_translated(corpus: Corpus, path: Path) -> Iterator[Pair]:
     from paranet_jax.translation.translator import Translator
 
     translator = Translator.load(corpus.back_translator, *corpus.languages[::-1])
-    for number, results in enumerate(translator.iter_translate(_lines(path), beam=1), 1):
+    for number, results in enumerate(translator.iter_translate(file_lines(path, stray_returns=True), beam=1), 1):
         yield Pair(number, results[0].text if results and not results[0].truncated else "", results.source)
 
 

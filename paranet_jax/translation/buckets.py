@@ -43,6 +43,11 @@ def nudge_bucket(count: int) -> int:
     return 0 if count == 0 else 256 if count <= 256 else 4 * nudge_bucket(-(-count // 4))
 
 
+def extra_bucket(count: int) -> int:
+    """Round up to 64, 128, 256..."""
+    return max(64, 1 << (count - 1).bit_length())
+
+
 def floor_power_of_two(size: int) -> int:
     return 1 << (max(size, 1).bit_length() - 1)
 

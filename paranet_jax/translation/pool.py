@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import numpy as np
@@ -22,6 +22,7 @@ from paranet_jax.translation.buckets import (
     ROOMS,
     Tokens,
     bucket,
+    extra_bucket,
     floor_power_of_two,
     nudge_bucket,
     pad,
@@ -52,10 +53,12 @@ class Request:
     seed: int = 0
     nudges: tuple[Nudge, ...] = ()
     """Their biases count in the log-probabilities of the results."""
+    extra: Tokens | None = None
+    """With a shortlist, the sentence's own pieces."""
 
     @classmethod
-    def plain(cls, source: Tokens, cap: int, seed: int = 0) -> "Request":
-        return cls((((source, 1.0),),), cap, seed)
+    def plain(cls, source: Tokens, cap: int, seed: int = 0, extra: Tokens | None = None) -> "Request":
+        return cls((((source, 1.0),),), cap, seed, (), extra)
 
     @cached_property
     def longest(self) -> int:
@@ -107,6 +110,7 @@ class _Pool:
         self.budget = hardware.stream_tokens // self.rows_per_slot
         self.rooms = NATIVE_ROOMS if models[0].native else ROOMS
         self.nudges, self.requests = nudges, requests
+        self.extras = None if requests[0].extra is None else extra_bucket(max(len(own.extra or ()) for own in requests))
         self.queue = deque(range(len(requests)))
         self.slots = self.waiting = self.lengths = np.full((self.mesh.size, 0), -1)
         self.span = self.room = self.recent_length = 0
@@ -188,6 +192,9 @@ class _Pool:
         requests = [self.requests[number] if number >= 0 else None for number in self.waiting.flat]
         padded = bucket(self.requests[self.waiting[0, 0]].longest, COARSE)
         encoded = [self._encode(model, requests, padded) for model in range(len(self.models))]
+        if self.extras:
+            extra: Any = pad([(request and request.extra) or () for request in requests], self.extras)[0]
+            encoded = [own._replace(extra=extra) for own in encoded]
         caps = np.array([request.cap if request else 0 for request in requests], np.int32)
         seeds = np.array([request.seed if request else 0 for request in requests], np.uint32)
         wanted = [request.nudges if request else () for request in requests]

@@ -16,6 +16,7 @@ from paranet_jax.text.wording import has_words
 from paranet_jax.translation import pool, scoring
 from paranet_jax.translation.buckets import chunks
 from paranet_jax.translation.engine import Engine, length_cap, line_seed
+from paranet_jax.translation.narrowing import Searcher, Shortlist, load_shortlists
 from paranet_jax.translation.results import Results, Translation
 from paranet_jax.translation.sources import Source, encode_all, read_source
 from paranet_jax.translation.windows import in_windows, paired, progress_bar
@@ -24,9 +25,11 @@ from paranet_jax.translation.windows import in_windows, paired, progress_bar
 class Translator:
     """A model, and the prompt that asks it for one direction. Make one with `Translator.load`."""
 
-    def __init__(self, engine: Engine, source: str, target: str, prompt: str = DEFAULT_PROMPT) -> None:
+    def __init__(
+        self, engine: Engine, source: str, target: str, prompt: str = DEFAULT_PROMPT, shortlist: Shortlist | None = None
+    ) -> None:
         self.source, self.target = source, target
-        self._engine = engine
+        self._engine, self._shortlist, self._searcher = engine, shortlist, Searcher([engine], [shortlist])
         self._prompt = engine.prompt(prompt, source, target)
 
     @classmethod
@@ -38,18 +41,22 @@ class Translator:
         *,
         dtype: str = "auto",
         prompt: str = DEFAULT_PROMPT,
+        shortlist: str | os.PathLike[str] | None = None,
         batch_tokens: int | None = None,
         devices: Sequence[jax.Device] | None = None,
     ) -> "Translator":
         """Open a T5 or Marian checkpoint or a trained model, from a folder or the Hugging Face hub.
 
         `source` and `target` are language codes, and "opus-mt" is the OPUS-MT model for them.
+        `shortlist` is a folder from `paranet lexicon`; translating is then faster, and `log_prob` the same.
         `batch_tokens` bounds tokens × beams on each device.
         """
         if isinstance(model, str):
             model = (OPUS_MT if model == "opus-mt" else Direction(model)).between(source, target).model
         check_direction(model, prompt, source, target)
-        return cls(Engine.load(model, dtype, batch_tokens, devices), source, target, prompt)
+        engine, direction = Engine.load(model, dtype, batch_tokens, devices), (source, target)
+        shortlists = load_shortlists(shortlist, {direction: engine}, [direction])
+        return cls(engine, source, target, prompt, shortlists.get(direction))
 
     @property
     def dtype(self) -> str:
@@ -111,10 +118,11 @@ class Translator:
             for index, (text, tokens, warnings) in enumerate(sources):
                 if tokens:
                     cap = min(max_length or max(min_length, length_cap(tokens)), engine.max_tokens)
-                    requests[index] = pool.Request.plain(tokens, cap, line_seed(text, sampling))
+                    extra = self._shortlist.allowed(tokens) if self._shortlist else None
+                    requests[index] = pool.Request.plain(tokens, cap, line_seed(text, sampling), extra)
                 else:
                     yield index, Results(text, [] if has_words(text) else [Translation(text, 0.0)], warnings)
-            for index, hypotheses in pool.search([engine.model], engine.hardware, rules, requests):
+            for index, hypotheses in self._searcher.search(rules, requests):
                 yield index, self._results(sources[index], hypotheses[:n])
 
         prepare = partial(read_source, engine.tokenizer.source, self._prompt, engine.max_tokens)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from paranet_jax.cli.systems import open_system
 from paranet_jax.config import DTYPES, Config, resolve
 from paranet_jax.errors import ParaNetError, require_count
 
@@ -98,15 +99,14 @@ def _systems(configs: Mapping[str, Config], sources: Sequence[str]) -> Iterator[
     """The round trips use the first config's models."""
     from paranet_jax.cli.paraphrase import choices
     from paranet_jax.evaluation.generation import ROUND_TRIP, Output
-    from paranet_jax.pivoting.paranet import ParaNet
-    from paranet_jax.pivoting.routes import Routes
+    from paranet_jax.evaluation.systems import round_trip
 
     yield "copy", [[Output(source)] for source in sources]
     for number, (name, config) in enumerate(configs.items()):
-        routes = Routes.load(config, None)
-        for code in config.routes() if number == 0 else ():
-            yield f"{ROUND_TRIP}, {code}", [[Output(text)] if text else [] for text in routes.round_trip(sources, code)]
-        results = ParaNet(config, routes).iter_paraphrase(sources, config.job.n, **choices(config.job))
+        system = open_system(config, {})
+        for code in system.languages if number == 0 else ():
+            yield f"{ROUND_TRIP}, {code}", [[Output(one)] if one else [] for one in round_trip(system, sources, code)]
+        results = system.iter_paraphrase(sources, config.job.n, **choices(config.job))
         yield name, [[Output(one.text, one.score) for one in own] for own in results]
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
-import paranet_jax
 from paranet_jax.cli.options import add_model_arguments, check_picture, model_overrides
 from paranet_jax.cli.sink import tell
+from paranet_jax.cli.systems import is_parastat, open_system
 from paranet_jax.config import resolve
 from paranet_jax.errors import ParaNetError, require_count
 from paranet_jax.job import MAX_BEAM
@@ -77,8 +77,8 @@ def _with_models(options: Namespace) -> dict[str, Any]:
     experiment, baselines = _experiment(options), _baselines(options.embedder)
     # The combinations of languages share their work through a cache.
     with TemporaryDirectory() as scratch:
-        cache: dict[str, Any] = {"cache": config.cache or str(Path(scratch) / "cache.db")}
-        net = paranet_jax.ParaNet.load(config, **cache | model_overrides(options))
+        cache = {} if is_parastat(config) else {"cache": config.cache or str(Path(scratch) / "cache.db")}
+        net = open_system(config, cache | model_overrides(options))
         experiment.check(net)
         report = tables.of_models(net, experiment, baselines, tell)
         if counts:

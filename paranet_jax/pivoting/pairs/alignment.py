@@ -56,13 +56,14 @@ class Alignment:
         return self._picture("png")
 
 
-def align(routes: Routes, pairs: Sequence[Pair]) -> list[Alignment]:
-    """For one window of pairs."""
+def align(routes: Routes, pairs: Sequence[Pair], both_ways: bool = True) -> list[Alignment]:
+    """For one window of pairs. Without `both_ways`, only the first texts are translated."""
     walker, shown = Walker(routes, attend=True), [(as_read(a), as_read(b)) for a, b in pairs]
-    matrices = attention(walker, walker.both_ways(shown, union=False))
+    matrices = attention(walker, (walker.both_ways if both_ways else walker.paths)(shown, False))
+    backward = matrices[len(pairs) :] if both_ways else [own.T for own in matrices]
     encoded = encode_words(routes, chain.from_iterable(shown))
     alignments = []
-    for (a, b), there, back in zip(pairs, matrices, matrices[len(pairs) :], strict=False):
+    for (a, b), there, back in zip(pairs, matrices, backward, strict=False):
         words_a, words_b = words(tidy(a)), words(tidy(b))
         # Attention alone tends to link by position where roles are swapped, as in a passive.
         likeness = encoded[as_read(a)].alone @ encoded[as_read(b)].alone.T

@@ -1,6 +1,7 @@
 """Checking pairs of texts, and cutting them into windows."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -32,8 +33,12 @@ def checked_texts(routes: Routes, texts: Iterable[str], name: str) -> list[str]:
 
 
 def checked_pairs(routes: Routes, a: Iterable[str], b: Iterable[str]) -> list[Pair]:
+    return broadcast(a, b, partial(checked_texts, routes))
+
+
+def broadcast(a: Iterable[str], b: Iterable[str], check: Callable[[Iterable[str], str], list[str]]) -> list[Pair]:
     """A lone string is paired with every text of the other side."""
-    left, right = checked_texts(routes, a, "a"), checked_texts(routes, b, "b")
+    left, right = check(a, "a"), check(b, "b")
     if isinstance(a, str):
         left *= len(right)
     elif isinstance(b, str):
@@ -47,9 +52,9 @@ def window_texts(routes: Routes) -> int:
     return min(routes.inbound_hardware.window(_ROWS_PER_TEXT), 4096 * routes.inbound_hardware.mesh.size)
 
 
-def windows(routes: Routes, pairs: Iterable[Pair]) -> Iterator[list[Pair]]:
-    """Counted in distinct texts, so that a text which is in many pairs is seldom read twice."""
-    most, window, texts = window_texts(routes), [], set[str]()
+def windows(most: int, pairs: Iterable[Pair]) -> Iterator[list[Pair]]:
+    """Each has `most` distinct texts, so that a text which is in many pairs is seldom read twice."""
+    window, texts = [], set[str]()
     for pair in pairs:
         window.append(pair)
         texts.update(pair)
@@ -66,7 +71,7 @@ def for_all(
     """`work` gives a row for each pair of a window."""
     results = []
     with progress_bar(len(pairs), "pair", progress) as bar:
-        for window in windows(routes, pairs):
+        for window in windows(window_texts(routes), pairs):
             results.append(work(window))
             bar.update(len(window))
     return np.concatenate(results) if results else np.zeros(0)

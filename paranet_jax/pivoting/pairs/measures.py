@@ -85,5 +85,7 @@ def signature(routes: Routes, measure: str, union: bool) -> str:
         prompts = [leg.prompt for legs in (routes.out, routes.back) for leg in legs.values()]
         fields |= {"languages": ",".join(routes.out), "prompts": digest_of(prompts).hex()[:8]}
         fields |= {"pivots": str(config.pivots), "mass": f"{config.pivot_mass:g}", "union": "yes" if union else "no"}
+        if shortlists := [leg.shortlist.fingerprint for leg in routes.out.values() if leg.shortlist]:
+            fields["shortlist"] = digest_of(shortlists).hex()[:8]
     fields |= {"dtype": routes.inbound[0].dtype, "version": version("paranet-jax")}
     return "|".join(f"{key}:{value}" for key, value in fields.items())

@@ -1,0 +1,1 @@
+"""What rests on word alignment: lexicons, shortlists, the phrase-based baseline, and phrase mining."""

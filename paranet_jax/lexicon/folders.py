@@ -1,0 +1,100 @@
+"""The folder of a lexicon, and a folder of several."""
+
+import csv
+import json
+import math
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from paranet_jax.errors import ParaNetError
+from paranet_jax.files.writing import restored
+from paranet_jax.text.lines import file_lines
+
+FORMAT_VERSION = 1
+"""Of a lexicon's folder, and of weights.json."""
+DESCRIPTION, WORDS, COUNTS, PHRASES = "lexicon.json", "lexicon.tsv", "counts.tsv", "phrase-table"
+
+_PAIR = re.compile(r"([a-z]{2,3})-([a-z]{2,3})")
+
+
+class Lexicon(NamedTuple):
+    folder: Path
+    source: str
+    target: str
+    """Both are empty if the languages are not known."""
+
+    def file(self, name: str) -> Path:
+        for path in (self.folder / name, self.folder / f"{name}.gz"):
+            if path.is_file():
+                return path
+        raise ParaNetError(f"{self.folder} has no {name}; make the folder with `paranet lexicon`")
+
+    def rows(self, name: str) -> Iterator[tuple[str, str, float]]:
+        """Of a table with two texts and a number."""
+        path = self.file(name)
+        for number, line in enumerate(file_lines(path), 1):
+            try:
+                cells = [cell.strip() for cell in next(csv.reader([line], delimiter="\t"), [])]
+                if not any(cells):
+                    continue
+                first, second, value = cells
+                if not 0 <= float(value) < math.inf:
+                    raise ValueError(value)
+            except (ValueError, csv.Error) as error:
+                raise ParaNetError(f"{path}, line {number} is not two words and a number, with tabs between") from error
+            yield restored(first), restored(second), float(value)
+
+
+def languages_in_name(folder: Path) -> tuple[str, str]:
+    match = _PAIR.fullmatch(folder.absolute().name)
+    return (match[1], match[2]) if match else ("", "")
+
+
+def read_versioned(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes())
+        version = content["format_version"]
+    except (ValueError, LookupError, TypeError) as error:
+        raise ParaNetError(f"{path} is damaged ({error!r:.80}); restore the file") from error
+    if version != FORMAT_VERSION:
+        raise ParaNetError(
+            f"{path} has format version {version!r}, and this release reads {FORMAT_VERSION}; upgrade paranet-jax"
+        )
+    return content
+
+
+def is_lexicon(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in (DESCRIPTION, PHRASES, f"{PHRASES}.gz"))
+
+
+def lexicon_folders(place: str | os.PathLike[str]) -> list[Path]:
+    """The folder itself, or those in it."""
+    folder = Path(place).expanduser()
+    if not (os.fspath(place) and folder.is_dir()):
+        return []
+    return [folder] if is_lexicon(folder) else sorted(filter(is_lexicon, folder.iterdir()))
+
+
+def find_lexicons(place: str | os.PathLike[str]) -> list[Lexicon]:
+    """One with no description, such as a table from Moses, has its languages in its folder's name."""
+    if not (folders := lexicon_folders(place)):
+        raise ParaNetError(f"{place} is not a lexicon or a folder of them; make one with `paranet lexicon`")
+    found = []
+    for folder in folders:
+        known = read_versioned(folder / DESCRIPTION) if (folder / DESCRIPTION).exists() else {}
+        languages = (str(known.get("source") or ""), str(known.get("target") or ""))
+        found.append(Lexicon(folder, *(languages if all(languages) else languages_in_name(folder))))
+    return found
+
+
+def lexicon_for(lexicons: list[Lexicon], source: str, target: str) -> tuple[Lexicon, bool] | None:
+    """One for the direction, and whether it is to be read backward."""
+    for backward, wanted in ((False, (source, target)), (True, (target, source))):
+        if fitting := [own for own in lexicons if (own.source, own.target) == wanted]:
+            if len(fitting) > 1:
+                raise ParaNetError(f"{fitting[0].folder} and {fitting[1].folder} are for the same languages; keep one")
+            return fitting[0], backward
+    return None
