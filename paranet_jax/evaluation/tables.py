@@ -80,7 +80,7 @@ def _blocks(report: Report) -> Iterator[str]:
         others = [[f"{name} (published)", value] for name, value in published.OTHERS[task, metric].items()]
         yield markdown(["System", metric], [*([name, own[metric]] for name, own in systems.items()), *others])
     if sweep := report.get("sweep"):
-        yield f"## The mixture by the number of pivots in each language: {sweep['metric']} on {sweep['pairs']:,} pairs\n\n"
+        yield f"## By the number of pivots in each language: {sweep['metric']} on {sweep['pairs']:,} pairs\n\n"
         counts = list(map(str, next(iter(sweep["languages"].values()))))
         rows = [[name, *own.values(), sweep["gains"][name]] for name, own in sweep["languages"].items()]
         yield markdown(["Languages", *counts, f"{counts[-1]} over {counts[0]}"], rows)
