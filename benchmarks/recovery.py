@@ -7,8 +7,10 @@ import numpy as np
 from sacrebleu.metrics import BLEU
 
 from benchmarks import report
-from paranet_jax import ParaNet
+from paranet_jax.cli.systems import open_system
+from paranet_jax.config import resolve
 from paranet_jax.evaluation.intervals import estimate
+from paranet_jax.evaluation.systems import varied
 from paranet_jax.text.lines import file_lines
 
 
@@ -20,10 +22,10 @@ def main() -> None:
     parser.add_argument("--output", type=Path, required=True)
     options = parser.parse_args()
 
-    texts, codes, rows = list(file_lines(options.text)), ParaNet.load(options.model).languages, []
-    for languages in (*codes, ",".join(codes)):
+    system, texts, rows = open_system(resolve(options.model), {}), list(file_lines(options.text)), []
+    for languages in (*system.languages, ",".join(system.languages)):
         for pivots in options.pivots:
-            net = ParaNet.load(options.model, languages=languages, pivots=pivots)
+            net = varied(system, languages=languages, pivots=pivots)
             outputs = [found[0].text if found else "" for found in net.paraphrase(texts, n=1, raw=True)]
             exact = estimate([100.0 * (output == text) for output, text in zip(outputs, texts, strict=True)])
             assert exact is not None
@@ -37,7 +39,7 @@ def main() -> None:
                 }
             )
     print(report.table(rows))
-    report.write_tables(Path(f"{options.output}.md"), {"recovery": rows})
+    report.write_tables(Path(f"{options.output}.md"), {f"recovery-{type(system).__name__.lower()}": rows})
 
 
 if __name__ == "__main__":

@@ -20,6 +20,8 @@ _COLUMNS = {
     "sentences": ("Lines", ""),
     "system": ("System", ""),
     "run_seconds": ("Seconds", ".1f"),
+    "align_seconds": ("Aligning (s)", ".0f"),
+    "table_seconds": ("Tables and language models (s)", ".0f"),
     "sentences_per_second": ("Lines/s", ".3g"),
     "tokens_per_second": ("Tokens/s", ".0f"),
     "time_ratio": ("Time ÷ ours", ".2f"),

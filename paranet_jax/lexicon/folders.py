@@ -37,7 +37,8 @@ class Lexicon(NamedTuple):
         path = self.file(name)
         for number, line in enumerate(file_lines(path), 1):
             try:
-                cells = [cell.strip() for cell in next(csv.reader([line], delimiter="\t"), [])]
+                cells = next(csv.reader([line], delimiter="\t")) if '"' in line else line.split("\t")
+                cells = list(map(str.strip, cells))
                 if not any(cells):
                     continue
                 first, second, value = cells

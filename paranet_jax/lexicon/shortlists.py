@@ -1,11 +1,11 @@
 """The pieces that a search may write (Mallinson et al. 2017, §4.1; Jean et al. 2015)."""
 
 import os
-from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
-from functools import cache
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
+from scipy.sparse import csr_array, diags_array
 
 from paranet_jax.errors import ParaNetError
 from paranet_jax.lexicon.folders import COUNTS, WORDS, Lexicon, find_lexicons, lexicon_for
@@ -40,33 +40,35 @@ def _shortlist(lexicon: Lexicon, backward: bool, tokenizer: Tokenizer) -> Shortl
     counts: dict[str, dict[str, float]] = defaultdict(dict)
     for side, word, count in lexicon.rows(COUNTS):
         counts[side][word] = count
-    read, written = (cache(lambda word, own=own: _spellings(own, word)) for own in (tokenizer.source, tokenizer))
+    pairs = [(a, b, counts["source"].get(a, 1) * share) for a, b, share in lexicon.rows(WORDS)]
+    if not pairs:
+        raise ParaNetError(f"{lexicon.file(WORDS)} has no words; build the lexicon again")
+    sources, targets, weights = zip(*pairs, strict=True)
+    given, written, seen = (targets, sources, counts["source"]) if backward else (sources, targets, counts["target"])
 
-    uses = np.zeros(tokenizer.size)
-    for word, count in counts["source" if backward else "target"].items():
-        for piece, share in written(word).items():
-            uses[piece] += count * share
+    uses = np.array(list(seen.values())) @ _spellings(tokenizer, list(seen))
+    # Models join signs to each other and choose their own quotes, which a lexicon of words cannot show.
+    signs = [bool(text) and not any(map(str.isalnum, text)) for text in tokenizer.vocabulary()]
     # Where the corpus has too few pieces, those that are common in the tokenizer's own text fill up.
-    common = np.lexsort((tokenizer.rarity, -uses))[:COMMON]
+    common = np.lexsort((tokenizer.rarity, -uses, np.logical_not(signs)))[:COMMON]
 
-    together: dict[int, Counter[int]] = defaultdict(Counter)
-    for source, target, probability in lexicon.rows(WORDS):
-        weight = counts["source"].get(source, 1) * probability
-        for given in read(target if backward else source):
-            own = together[given]
-            for piece, share in written(source if backward else target).items():
-                own[piece] += weight * share  # type: ignore[assignment]
-    translations = {given: {piece for piece, _ in own.most_common(TRANSLATIONS)} for given, own in together.items()}
-    # A name or a number is copied, whether or not the corpus has it.
-    same = {text: number for number, text in enumerate(tokenizer.vocabulary())}
-    for given, text in enumerate(tokenizer.source.vocabulary()):
-        if text in same:
-            translations.setdefault(given, set()).add(same[text])
-    return Shortlist(frozenset(common.tolist()), {given: frozenset(own) for given, own in translations.items()})
+    together = (_spellings(tokenizer.source, given).T @ diags_array(weights) @ _spellings(tokenizer, written)).tocsr()
+    same, translations = {text: number for number, text in enumerate(tokenizer.vocabulary())}, {}
+    for piece, text in enumerate(tokenizer.source.vocabulary()):
+        row = slice(*together.indptr[piece : piece + 2])
+        best = together.indices[row][np.lexsort((together.indices[row], -together.data[row]))[:TRANSLATIONS]].tolist()
+        # A name or a number is copied, whether or not the corpus has it.
+        translations[piece] = frozenset([*best, same[text]] if text in same else best)
+    return Shortlist(frozenset(common.tolist()), translations)
 
 
-def _spellings(tokenizer: Tokenizer, word: str) -> dict[int, float]:
-    glued = set(tokenizer.encode(f"'{word}")) | set(tokenizer.encode(word[:1].upper() + word[1:]))
-    pieces = dict.fromkeys(glued, _UNSPACED_SHARE) | dict.fromkeys(tokenizer.encode(word), 1.0)
-    del pieces[tokenizer.end]
-    return pieces
+def _spellings(tokenizer: Tokenizer, words: Sequence[str]) -> csr_array:
+    """[word, piece]: how much each piece counts toward each word."""
+    numbers = {word: number for number, word in enumerate(dict.fromkeys(words))}
+    table = csr_array((len(numbers), tokenizer.size))
+    for share, spell in ((1, str), (_UNSPACED_SHARE, "'{}".format), (_UNSPACED_SHARE, str.capitalize)):
+        encoded = tokenizer.encode_many(list(map(spell, numbers)))
+        places = np.array([(row, piece) for row, own in enumerate(encoded) for piece in own[:-1]], int).reshape(-1, 2)
+        table += csr_array((np.full(len(places), float(share)), places.T), table.shape)
+    table.eliminate_zeros()
+    return table[[numbers[word] for word in words]]
