@@ -59,6 +59,14 @@ def language_of(code: str) -> str:
     return code.partition("-")[0]
 
 
+def short_code(code: str) -> str:
+    """en for EN, for eng, and for a version such as en-kjv."""
+    import langcodes
+
+    code = language_of(code).lower()
+    return (langcodes.get(code).language or code) if len(code) == 3 and langcodes.tag_is_valid(code) else code
+
+
 def listed(directions: Collection[tuple[str, str]]) -> str:
     if len(directions) > _MOST_LISTED:
         codes = dict.fromkeys(code for pair in directions for code in pair)

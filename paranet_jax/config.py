@@ -12,7 +12,7 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from paranet_jax.card import MODEL_TYPE, Card, listed
+from paranet_jax.card import MODEL_TYPE, Card, listed, short_code
 from paranet_jax.errors import ParaNetError, require_count, require_share
 from paranet_jax.job import MAX_BEAM, Hosts, Job
 
@@ -152,7 +152,9 @@ def resolve(model: "str | os.PathLike[str] | ConfigDict | Mapping[str, Any] | Co
             "a model folder, or a hub name such as google/flan-t5-base"
         )
     direction = Direction(model if isinstance(model, str) else str(path.absolute()))
-    config = Config(outbound=direction, inbound=direction)
+    config = dataclasses.replace(
+        PRESETS["opus-mt" if "{target}" in direction.model else "default"], outbound=direction, inbound=direction
+    )
     return _with_own_languages(config, None) or config
 
 
@@ -162,12 +164,14 @@ def with_languages(config: Config, language: str | None, languages: str | Iterab
     if language not in (None, config.language):
         if (config.outbound, config.inbound) == (Config.outbound, Config.inbound):
             # t5-small translates only from English.
+            if short_code(str(language)) == config.language:
+                return with_languages(config, None, languages)
             config = dataclasses.replace(config, outbound=OPUS_MT, inbound=OPUS_MT)
         own = None if codes else _with_own_languages(config, language)
         return own or dataclasses.replace(config, language=str(language), languages=codes or "en")
     if codes is None:
         return config
-    offered, any_pair = config.routes(), config.outbound.between("", "") != config.outbound
+    offered, any_pair = config.routes(), any(own in config.outbound.model for own in ("{target}", "opus-mt"))
     if not any_pair and (unknown := [code for code in language_codes(codes) if code not in offered]):
         raise ParaNetError(
             f"Unknown pivot language {unknown[0]!r}; choose from {', '.join(offered)}, add it in a config, "

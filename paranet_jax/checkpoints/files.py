@@ -10,6 +10,9 @@ from paranet_jax.errors import ParaNetError, first_line
 
 # A folder that happens to have such a name must not hide the presets' models.
 _PRESET_OWNERS = ("google", "google-t5", "Helsinki-NLP")
+_MISTAKES = {"run.json": "a run's model is in its folder model/"} | dict.fromkeys(
+    ("lexicon.json", "*/lexicon.json"), "it holds lexicons, and this needs a neural model"
+)
 
 
 class UnknownModel(ParaNetError):
@@ -34,8 +37,8 @@ class ModelFiles:
             for name in names:
                 if path := locate(name):
                     return path
-        is_run = self._folder is not None and (self._folder / "run.json").exists()
-        remedy = "a run's model is in its folder model/" if is_run else "give a complete checkpoint"
+        likely = (own for pattern, own in _MISTAKES.items() if self._folder and any(self._folder.glob(pattern)))
+        remedy = next(likely, "give a complete checkpoint")
         raise ParaNetError(f"{self.name} has no {' or '.join(names)}; {remedy}")
 
     def _local(self, name: str) -> Path | None:

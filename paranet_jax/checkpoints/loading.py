@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from paranet_jax.card import MODEL_TYPE
 from paranet_jax.checkpoints.description import Description
 from paranet_jax.checkpoints.files import ModelFiles, read_json
-from paranet_jax.checkpoints.marian import describe_marian
+from paranet_jax.checkpoints.marian import describe_marian, marian_prompts
 from paranet_jax.checkpoints.t5 import describe_t5
 from paranet_jax.checkpoints.tensors import TensorReader
 from paranet_jax.checkpoints.trained import describe_trained
@@ -59,10 +59,10 @@ def load_checkpoint(model: str | os.PathLike[str], dtype: str) -> Checkpoint:
 
 
 def check_direction(model: str | os.PathLike[str], template: str, source: str, target: str) -> None:
-    """A mistyped language fails before any weights are downloaded."""
-    try:
+    """A missing model, or a direction that it lacks, fails before any weights are downloaded."""
+    files = ModelFiles(model)
+    kind = read_json(files.find("config.json")).get("model_type")
+    if kind == "t5":
         fill_prompt(template, source, target)
-    except ParaNetError:
-        # The other kinds have language codes of their own.
-        if read_json(ModelFiles(model).find("config.json")).get("model_type") == "t5":
-            raise
+    elif kind == "marian":
+        marian_prompts(files).fill(files.name, template, source, target)

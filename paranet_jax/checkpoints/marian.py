@@ -7,7 +7,7 @@ from paranet_jax.checkpoints.files import ModelFiles, read_json
 from paranet_jax.checkpoints.tensors import TensorReader
 from paranet_jax.errors import ParaNetError
 from paranet_jax.models.architectures import Network
-from paranet_jax.text.target_tokens import TargetTokens
+from paranet_jax.text.target_tokens import TargetTokens, target_languages
 
 _SHARED, _HEAD = "model.shared.weight", "lm_head.weight"
 _ENCODER, _DECODER = "model.encoder.embed_tokens.weight", "model.decoder.embed_tokens.weight"
@@ -56,10 +56,13 @@ def describe_marian(files: ModelFiles, settings: dict[str, Any]) -> Description:
         "scale_embedding": settings.get("scale_embedding", False),
         "logit_bias": "final_logits_bias" in tensors,
     }
+    return Description(Network("marian", sizes), tokenizer, marian_prompts(files), _SPARE_TENSORS)
+
+
+def marian_prompts(files: ModelFiles) -> TargetTokens:
     declared = read_json(files.find("tokenizer_config.json"))
     source, target = (str(declared.get(key) or "") for key in ("source_lang", "target_lang"))
-    prompts = TargetTokens(targets=tokenizer.source.target_languages, declared=(source, target))
-    return Description(Network("marian", sizes), tokenizer, prompts, _SPARE_TENSORS)
+    return TargetTokens(targets=target_languages(read_json(files.find("vocab.json"))), declared=(source, target))
 
 
 def _tables(tensors: TensorReader, shared: bool, tied: bool) -> dict[str, str]:

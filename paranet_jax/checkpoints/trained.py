@@ -16,7 +16,7 @@ from paranet_jax.errors import ParaNetError, first_line
 from paranet_jax.models.architectures import Network
 from paranet_jax.text.marian_tokenizer import MarianTokenizer
 from paranet_jax.text.prompts import Prompts
-from paranet_jax.text.target_tokens import TargetTokens
+from paranet_jax.text.target_tokens import TargetTokens, target_languages
 
 _WEIGHTS = "model.safetensors"
 
@@ -32,7 +32,8 @@ def describe_trained(files: ModelFiles, settings: dict[str, Any]) -> Description
         ) from error
     tokenizer = read_tokenizer(files)
     if isinstance(tokenizer, MarianTokenizer):
-        return Description(network, tokenizer, TargetTokens(card.prompts, targets=tokenizer.source.target_languages))
+        targets = target_languages(tokenizer.source.vocabulary())
+        return Description(network, tokenizer, TargetTokens(card.prompts, targets=targets))
     return Description(network, tokenizer, Prompts(card.prompts, general=card.pretrained))
 
 

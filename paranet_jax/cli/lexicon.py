@@ -26,7 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--to", dest="target_language", metavar="CODE", help="likewise")
     add("--alignments", type=Path, metavar="FILE", help="your own, in Pharaoh format; words are then split at spaces")
     add("--phrase-length", type=int, default=4, metavar="N", help="the most words in a phrase (default: %(default)s)")
-    add("--overwrite", action="store_true", help="replace the files in DIR")
+    add("--overwrite", action="store_true", help="replace the lexicon in DIR, and drop its tuned weights")
 
 
 def run(options: Namespace) -> None:
@@ -35,8 +35,10 @@ def run(options: Namespace) -> None:
 
     require_count("--phrase-length", options.phrase_length, _LONGEST_PHRASE)
     folder, paths = options.output.expanduser(), (options.source, options.target)
-    if not options.overwrite and (folders.is_lexicon(folder) or (folder / folders.WORDS).exists()):
-        raise ParaNetError(f"{folder} holds a lexicon; add --overwrite, or choose another folder")
+    names = (folders.DESCRIPTION, folders.WORDS, folders.COUNTS, folders.PHRASES, "source.arpa", "target.arpa")
+    old = [path for pattern in (*names, "weights.*.json") for end in ("", ".gz") for path in folder.glob(pattern + end)]
+    if old and not options.overwrite:
+        raise ParaNetError(f"{old[0]} exists; add --overwrite, or choose another folder")
     named = (_language_of(options.source), _language_of(options.target))
     guessed = named if all(named) and named[0] != named[1] else folders.languages_in_name(folder)
     languages = (options.source_language or guessed[0], options.target_language or guessed[1])
@@ -55,6 +57,8 @@ def run(options: Namespace) -> None:
         opener: Any = partial(gzip.GzipFile, compresslevel=3, mtime=0) if name.endswith(".gz") else open
         with io.TextIOWrapper(opener(folder / f"{name}.partial", "wb"), "utf-8", newline="") as file:
             file.writelines(f"{line}\n" for line in content)
+    for path in old:
+        path.unlink()
     for name in files:
         (folder / f"{name}.partial").replace(folder / name)
     which = " to ".join(languages) if all(languages) else "languages not named; ParaStat needs --from and --to"

@@ -5,13 +5,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import paranet_jax
-from paranet_jax.cli.options import add_model_arguments, job_from, model_overrides, same_file
+from paranet_jax.cli.options import add_model_arguments, job_from, model_overrides, refuse_options, same_file
+from paranet_jax.cli.paraphrase import choices
 from paranet_jax.cli.sink import tell
 from paranet_jax.cli.texts import Texts
+from paranet_jax.config import resolve
 from paranet_jax.errors import ParaNetError, require_count
 from paranet_jax.files.output import open_output
 from paranet_jax.files.table import Row
-from paranet_jax.job import FORMATS, Job
+from paranet_jax.job import FORMATS
 from paranet_jax.text.lines import file_lines
 
 if TYPE_CHECKING:
@@ -41,7 +43,10 @@ def run(options: Namespace) -> None:
     from paranet_jax.lexicon.mining import Miner
 
     require_count("--min-count", options.min_count)
-    job = job_from(options, Job())
+    if options.paraphrases:
+        refuse_options(options, "n", "does not apply with --paraphrases")
+    config = resolve(options.model or "default")
+    job = job_from(options, config.job)
     inputs = Texts(job, [])
     if inputs.come_from(job.output) or (options.paraphrases and same_file(job.output, options.paraphrases)):
         raise ParaNetError(f"{job.output} is also an input; choose another output file")
@@ -52,9 +57,10 @@ def run(options: Namespace) -> None:
     texts = [inputs.text(row) for row in inputs.table.rows()]
     given = _given(texts, options.paraphrases) if options.paraphrases else None
     with open_output(job.output, "", iter(()), settings={}, digest=None, overwrite=True) as output:
-        net, miner = paranet_jax.ParaNet.load(options.model or "default", **model_overrides(options)), Miner()
+        net, miner = paranet_jax.ParaNet.load(config, **model_overrides(options)), Miner()
         if given is None:
-            given = [(own.source, [(one.text, one.score) for one in own]) for own in net.iter_paraphrase(texts, job.n)]
+            results = net.iter_paraphrase(texts, job.n, **choices(job))
+            given = [(own.source, [(one.text, one.score) for one in own]) for own in results]
         _mine(net, miner, given)
         lines = miner.lines(options.min_count)
         output.write(Row(0, []), "".join(f"{line}\n" for line in lines))

@@ -23,5 +23,7 @@ def run(options: Namespace) -> None:
     if options.sentences is not None:
         require_count("--sentences", options.sentences)
     sources, references = zip(*read_examples(options.input, options.sentences), strict=True)
-    before, after = paranet_jax.ParaStat.load(options.model, **model_overrides(options)).tune(sources, references)
+    stat = paranet_jax.ParaStat.load(options.model, **model_overrides(options))
+    before, after = stat.tune(sources, references)
+    stat.save_weights()
     print(f"iBLEU on these sentences was {before:.3f} and is now {after:.3f}. The weights are in {options.model}")

@@ -15,7 +15,7 @@ from paranet_jax.lexicon.aligner import align
 from paranet_jax.lexicon.language_model import arpa_lines
 from paranet_jax.lexicon.phrases import WordTable, phrase_table
 from paranet_jax.lexicon.sides import Links, Side, SideBuilder
-from paranet_jax.lexicon.tokens import tokenise
+from paranet_jax.lexicon.tokens import between_spaces, tokenise, unescaped
 from paranet_jax.text.lines import file_lines
 
 MAX_WORDS = 200
@@ -26,7 +26,7 @@ def read_corpus(pairs: Iterable[tuple[str, str]], pretokenised: bool) -> tuple[S
     """A pair that is left out stays as two empty sentences. Also gives the lines of those, by reason."""
     sides, left_out = (SideBuilder(), SideBuilder()), dict[str, list[int]]()
     for number, pair in enumerate(pairs, 1):
-        both = [text.split() if pretokenised else tokenise(text) for text in pair]
+        both = [between_spaces(unescaped(text)) if pretokenised else tokenise(text) for text in pair]
         long = max(map(len, both)) > MAX_WORDS
         if long or not all(both):
             left_out.setdefault(f"over {MAX_WORDS} words" if long else "an empty side", []).append(number)

@@ -6,9 +6,13 @@ import math
 import os
 import re
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import langcodes
+
+from paranet_jax.card import short_code
 from paranet_jax.errors import ParaNetError
 from paranet_jax.files.writing import restored
 from paranet_jax.text.lines import file_lines
@@ -50,8 +54,10 @@ class Lexicon(NamedTuple):
 
 
 def languages_in_name(folder: Path) -> tuple[str, str]:
+    """Only of languages with a two-letter code, because most other short words are some language's code."""
     match = _PAIR.fullmatch(folder.absolute().name)
-    return (match[1], match[2]) if match else ("", "")
+    known = match and all(len(own) == 2 and langcodes.tag_is_valid(own) for own in map(short_code, match.groups()))
+    return (match[1], match[2]) if match and known else ("", "")
 
 
 def read_versioned(path: Path) -> dict[str, Any]:
@@ -72,11 +78,11 @@ def is_lexicon(folder: Path) -> bool:
 
 
 def lexicon_folders(place: str | os.PathLike[str]) -> list[Path]:
-    """The folder itself, or those in it."""
+    """Among the folder itself and those in it."""
     folder = Path(place).expanduser()
     if not (os.fspath(place) and folder.is_dir()):
         return []
-    return [folder] if is_lexicon(folder) else sorted(filter(is_lexicon, folder.iterdir()))
+    return sorted(filter(is_lexicon, [folder, *folder.iterdir()]))
 
 
 def find_lexicons(place: str | os.PathLike[str]) -> list[Lexicon]:
@@ -93,8 +99,9 @@ def find_lexicons(place: str | os.PathLike[str]) -> list[Lexicon]:
 
 def lexicon_for(lexicons: list[Lexicon], source: str, target: str) -> tuple[Lexicon, bool] | None:
     """One for the direction, and whether it is to be read backward."""
-    for backward, wanted in ((False, (source, target)), (True, (target, source))):
-        if fitting := [own for own in lexicons if (own.source, own.target) == wanted]:
+    for spell, backward in product((str, short_code), (False, True)):
+        wanted = (spell(target), spell(source)) if backward else (spell(source), spell(target))
+        if fitting := [own for own in lexicons if (spell(own.source), spell(own.target)) == wanted]:
             if len(fitting) > 1:
                 raise ParaNetError(f"{fitting[0].folder} and {fitting[1].folder} are for the same languages; keep one")
             return fitting[0], backward

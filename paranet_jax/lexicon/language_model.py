@@ -10,7 +10,7 @@ from jaxtyping import Float, Int
 
 from paranet_jax.errors import ParaNetError
 from paranet_jax.lexicon.sides import Side
-from paranet_jax.lexicon.tokens import escaped
+from paranet_jax.lexicon.tokens import between_spaces, escaped
 from paranet_jax.text.lines import file_lines
 
 START, END, UNKNOWN = "<s>", "</s>", "<unk>"
@@ -81,7 +81,7 @@ class LanguageModel:
         for number, line in enumerate(file_lines(path), 1):
             if line.startswith("\\"):
                 size, ended = size + line.rstrip().endswith("-grams:"), line.startswith("\\end\\")
-            elif size and (cells := line.split()):
+            elif size and (cells := between_spaces(line)):
                 try:
                     gram = tuple(words.setdefault(cells[place], cells[place]) for place in range(1, size + 1))
                     self._logs[gram] = float(cells[0]) * math.log(10)

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from importlib.metadata import version
 
 import numpy as np
@@ -13,8 +14,8 @@ from paranet_jax.job import DIVERSITY, MAX_BEAM, MIN_SCORE, PARASTAT_MEASURES, S
 from paranet_jax.lexicon.mert import Choices, Weights, mean_gain, mert
 from paranet_jax.lexicon.pivoting import Candidate, Trips
 from paranet_jax.lexicon.system import UNTUNED, System
-from paranet_jax.lexicon.tables import Phrase
-from paranet_jax.lexicon.tokens import tokenise
+from paranet_jax.lexicon.tables import Phrase, PhraseTable
+from paranet_jax.lexicon.tokens import escaped, tokenise
 from paranet_jax.pivoting.pairs.batches import TOO_LONG, broadcast
 from paranet_jax.pivoting.paraphrases import Paraphrase, Paraphrases, assemble
 from paranet_jax.pivoting.routes import MAX_SOURCE_TOKENS
@@ -33,13 +34,17 @@ _NATS_PER_SELF_BLEU = 20
 """What each unit of `diversity` above the default charges for likeness to the source."""
 
 
-class _WholeWords:
-    """Any word can pass through a phrase table."""
+@dataclass(frozen=True)
+class _Words:
+    """Any word can pass through a phrase table, but only those in it are common."""
 
-    encode = staticmethod(tokenise)
+    table: PhraseTable
+
+    def encode(self, text: str) -> list[str]:
+        return tokenise(text)
 
     def count(self, word: str) -> int:
-        return 1
+        return 1 if escaped(word) in self.table else 2
 
 
 class ParaStat:
@@ -124,7 +129,7 @@ class ParaStat:
         return results()
 
     def _reader(self, keep: Keep | Iterable[Keep] = (), avoid: str | Iterable[str] = ()) -> Reader:
-        return Reader(_WholeWords(), self._system.language, MAX_SOURCE_TOKENS, keep, avoid)
+        return Reader(_Words(self._trips.table), self._system.language, MAX_SOURCE_TOKENS, keep, avoid)
 
     def _raw(self, text: str, n: int) -> Paraphrases:
         """By Eq. 9 alone, which is also the score."""
@@ -159,7 +164,7 @@ class ParaStat:
     def tune(
         self, sources: Iterable[str], references: Iterable[Sequence[str]], *, progress: bool = True
     ) -> tuple[float, float]:
-        """Fit the weights that rank paraphrases to iBLEU, by MERT, and keep them in the folder.
+        """Fit the weights that rank paraphrases to iBLEU, by MERT. `save_weights` keeps them.
 
         Each source is one sentence, with a list of reference paraphrases. Gives the mean iBLEU before and after.
         """
@@ -181,8 +186,12 @@ class ParaStat:
             raise ParaNetError(
                 "No source has a paraphrase under these lexicons; give sentences of their language and kind"
             )
-        self._system.keep_weights(mert(lists, UNTUNED))
-        return mean_gain(lists, UNTUNED), mean_gain(lists, self._system.weights)
+        before, self._system.weights = self._system.weights, mert(lists, self._system.weights)
+        return mean_gain(lists, before), mean_gain(lists, self._system.weights)
+
+    def save_weights(self) -> None:
+        """In the folder that it was loaded from, in place of any for this language."""
+        self._system.save_weights()
 
     def score(
         self,
@@ -220,11 +229,22 @@ class ParaStat:
         home = trips.inward(trips.united(target, source) if union else trips.paths(target), target) / len(target)
         return min(1, 2 * math.exp(there - np.logaddexp(there, home)))
 
-    def log_prob(self, sources: Iterable[str], targets: Iterable[str]) -> Float[np.ndarray, "pair"]:
+    def log_prob(
+        self, sources: Iterable[str], targets: Iterable[str], *, mix: str = "sentence", progress: bool = True
+    ) -> Float[np.ndarray, "pair"]:
         """log P(target | source) for each pair, by Eq. 9."""
-        trips, (left, right) = self._trips, paired(_checked(sources, "sources"), _checked(targets, "targets"))
-        pairs = ((trips.words(as_read(a)), trips.words(as_read(b))) for a, b in zip(left, right, strict=True))
-        return np.array([trips.inward(trips.paths(a), b) for a, b in pairs])
+        if mix != "sentence":
+            raise ParaNetError(f"ParaStat mixes only whole sentences, so mix cannot be {mix!r}; leave it out")
+        trips, (left, right), scores = (
+            self._trips,
+            paired(_checked(sources, "sources"), _checked(targets, "targets")),
+            [],
+        )
+        with progress_bar(len(left), "pair", progress) as bar:
+            for source, target in zip(left, right, strict=True):
+                scores.append(trips.inward(trips.paths(trips.words(as_read(source))), trips.words(as_read(target))))
+                bar.update()
+        return np.array(scores)
 
     def signature(self, *, measure: str = PARASTAT_MEASURES[0], union: bool = False) -> str:
         """The tables and settings behind `score` with these arguments."""

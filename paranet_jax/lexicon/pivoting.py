@@ -46,11 +46,12 @@ def unescaped_text(words: Phrase) -> str:
 class Trips:
     def __init__(self, ways: Mapping[str, Way], pivots: int, beam: int) -> None:
         self.ways, self.pivots, self.beam = ways, pivots, beam
+        self.table = next(iter(ways.values())).out.table
         self.paths = lru_cache(2**12)(self._paths)
 
     def words(self, text: str) -> Phrase:
-        """As in the tables: a word whose spelling they lack is tried in lower case, and the first word is first."""
-        table, found = next(iter(self.ways.values())).out.table, []
+        """As in the tables: a spelling that they lack is tried in another case. The first word prefers lower case."""
+        table, found = self.table, []
         for place, word in enumerate(tokenise(text)):
             spellings = [escaped(own) for own in (word, word.lower(), word.capitalize())]
             order = (1, 0, 2) if place == 0 else (0, 1, 2) if word.isupper() or word.islower() else (0, 1)

@@ -1,5 +1,6 @@
 """The pieces that a search may write (Mallinson et al. 2017, §4.1; Jean et al. 2015)."""
 
+import logging
 import os
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -25,6 +26,8 @@ def read_shortlists(
     lexicons = find_lexicons(place)
     if len(lexicons) == len(assumed) == 1 and not lexicons[0].source:
         lexicons = [Lexicon(lexicons[0].folder, *next(iter(assumed)))]
+        message = "{} names no languages, so its source is taken for {} and its target for {}".format(*lexicons[0])
+        logging.getLogger("paranet_jax").warning(message)
     found = {}
     for (source, target), tokenizer in tokenizers.items():
         if not (chosen := lexicon_for(lexicons, source, target)):

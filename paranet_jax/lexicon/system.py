@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
@@ -11,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from paranet_jax.card import short_code
 from paranet_jax.config import language_codes
 from paranet_jax.errors import ParaNetError
 from paranet_jax.lexicon.decoder import Decoder
@@ -39,13 +39,13 @@ class System:
         lexicons = find_lexicons(folder)
         if unnamed := [own.folder for own in lexicons if not own.source]:
             raise ParaNetError(f"The languages of {unnamed[0]} are not known; rename it for them, such as fr-en")
-        uses = Counter(code for own in lexicons for code in (own.target, own.source))
-        language = language or ("en" if "en" in uses else uses.most_common(1)[0][0])
+        uses = list(dict.fromkeys(code for own in lexicons for code in (own.source, own.target)))
+        language = language or next((code for code in uses if short_code(code) == "en"), "en")
         offered = {code: own for code in uses if (own := lexicon_for(lexicons, language, code))}
         codes = list(offered) if languages is None else language_codes(languages)
         if missing := [code for code in codes or ["any other"] if code not in offered]:
             raise ParaNetError(
-                f"{folder} has no lexicon between {language} and {missing[0]}; add one with `paranet lexicon`"
+                f"{folder} has no lexicon between {language} and {missing[0]}; add one, or give the texts' language"
             )
 
         digest, models = cache(_digest), dict[str, LanguageModel]()
@@ -61,11 +61,11 @@ class System:
         path = Path(folder).expanduser() / f"weights.{language}.json"
         return cls(language, ways, fingerprints, path, _read_weights(path) if path.exists() else UNTUNED)
 
-    def keep_weights(self, weights: Weights) -> None:
-        content = {"format_version": FORMAT_VERSION, "weights": dict(zip(FEATURES, weights.tolist(), strict=True))}
+    def save_weights(self) -> None:
+        weights = dict(zip(FEATURES, self.weights.tolist(), strict=True))
+        content = {"format_version": FORMAT_VERSION, "weights": weights}
         (draft := self.weights_file.with_suffix(".partial")).write_text(json.dumps(content, indent=2) + "\n")
         draft.replace(self.weights_file)
-        self.weights = weights
 
 
 def _digest(path: Path) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from paranet_jax.errors import ParaNetError
+from paranet_jax.lexicon.tokens import between_spaces
 from paranet_jax.text.lines import file_lines
 
 Phrase = tuple[str, ...]
@@ -37,7 +38,7 @@ class PhraseTable:
         for first, second, scores in self._rows.get(" ".join(source), ()):
             logs = tuple(math.log(max(float(score), _FLOOR)) for score in scores.split()[:4])
             target, logs = (first, logs[2:] + logs[:2]) if self._backward else (second, logs)
-            found.append(Entry(tuple(target.split()), logs))
+            found.append(Entry(tuple(between_spaces(target)), logs))
         return found
 
 
@@ -48,7 +49,7 @@ def read_phrase_table(path: Path) -> tuple[PhraseTable, PhraseTable]:
         forward[row[0]].append(row)
         backward[row[1]].append(row)
     if not forward:
-        raise ParaNetError(f"{path} has no phrases; build the lexicon again")
+        raise ParaNetError(f"{path} has no phrases; build the lexicon from more text, or with a higher --phrase-length")
     return PhraseTable(forward, False), PhraseTable(backward, True)
 
 

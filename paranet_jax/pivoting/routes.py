@@ -19,7 +19,7 @@ from paranet_jax.store import Codec, Store
 from paranet_jax.translation import pool, scoring
 from paranet_jax.translation.buckets import MAX_TOKENS
 from paranet_jax.translation.engine import Engine, length_cap
-from paranet_jax.translation.narrowing import Searcher, load_shortlists
+from paranet_jax.translation.narrowing import Searcher, check_shortlist, load_shortlists
 from paranet_jax.translation.results import Translation
 from paranet_jax.translation.translator import Translator
 
@@ -66,6 +66,7 @@ class Routes:
 
     @classmethod
     def load(cls, config: Config, devices: Sequence[jax.Device] | None) -> "Routes":
+        check_shortlist(config.shortlist)
         # Mistyped folders fail before anything is downloaded, and missing pairs before any weights are.
         for fetch in (False, True):
             for (source, target), direction in _ways(config).items():
@@ -174,9 +175,8 @@ def _ways(config: Config) -> dict[tuple[str, str], Direction]:
 
 def _check(direction: Direction, source: str, target: str, fetch: bool) -> None:
     try:
-        files = ModelFiles(direction.model)
+        ModelFiles(direction.model)
         if fetch:
-            files.find("config.json")
             check_direction(direction.model, direction.prompt, source, target)
     except UnknownModel as error:
         raise ParaNetError(f"No model for {source} to {target}. {error}") from error

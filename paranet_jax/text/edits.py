@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from paranet_jax.text.sentence import FIRST_PERSON, Sentence
 from paranet_jax.text.spans import TYPOGRAPHY
-from paranet_jax.text.wording import WORD, plain_words, wording
+from paranet_jax.text.wording import MARKS, WORD, plain_words, wording
 
 # Only the user's own quotes, brackets and sentence ends may stand in a paraphrase.
-_PLAIN = re.compile(r"(?:\w|(?<=\w)[-'’](?=\w)|[ ,])*")
+_PLAIN = re.compile(rf"(?:[\w{MARKS}]|(?<=\w)[-'’](?=\w)|[ ,])*")
 _STEM = 5
 _MOST_WORDS_LOST_OR_ADDED = 8
 """A back-translation may stop early or ramble, and the score was not fitted to edits of that size."""

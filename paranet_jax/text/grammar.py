@@ -11,7 +11,7 @@ _NEGATIONS = {
     for language, words in {
         "en": r"no|not|never|none|nobody|nothing|nowhere|neither|nor|without|cannot|\w*n['’]t",
         "de": r"nichts?|kein\w{0,2}|keines(?:wegs|falls)|nie|niemals|niemand\w{0,2}|nirgend\w+|weder|ohne",
-        "fr": r"ne|n(?=['’])|non|sans",
+        "fr": r"ne|n(?=['’])|pas|jamais|rien|aucune?|non|sans",
         "es": r"no|nunca|jamás|nadie|nada|ning[uú]n[oa]?|ni|tampoco|sin",
         "it": r"non?|mai|nessun[oa]?|niente|nulla|né|senza",
         "pt": r"não|nunca|jamais|ninguém|nada|nenhuma?|nem|sem",

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 
 import numpy as np
 from jaxtyping import Float
@@ -42,10 +41,6 @@ class MarianTokenizer(Tokenizer):
         return {name: own.serialized_model_proto() for name, own in models.items()} | {
             name: json.dumps(own).encode() for name, own in tables.items()
         }
-
-    @cached_property
-    def target_languages(self) -> tuple[str, ...]:
-        return tuple(match[1] for match in map(TARGET_TOKEN.fullmatch, self._vocabulary) if match)
 
     def _split(self, text: str) -> list[int]:
         marked = _MARKED.match(text)

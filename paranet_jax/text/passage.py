@@ -6,9 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-import langcodes
-
-from paranet_jax.card import language_of
+from paranet_jax.card import short_code
 from paranet_jax.errors import ParaNetError
 from paranet_jax.text.grammar import is_sound
 from paranet_jax.text.layout import sentences
@@ -41,12 +39,6 @@ class Passage(NamedTuple):
         return text
 
 
-def _short_code(language: str) -> str:
-    """en for eng, and for a version such as en-kjv."""
-    code = language_of(language)
-    return (langcodes.get(code).language or code) if len(code) == 3 and langcodes.tag_is_valid(code) else code
-
-
 class Reader:
     """`limit` is the most tokens that a sentence may have."""
 
@@ -60,7 +52,7 @@ class Reader:
                 raise ParaNetError(f"Cannot avoid {word!r}; give a word or a phrase")
             if word.strip().casefold() in (term.strip().casefold() for term in keep if isinstance(term, str)):
                 raise ParaNetError(f"{word!r} is to be both kept and avoided; choose one")
-        self._tokenizer, self._language, self._limit = tokenizer, _short_code(language), limit
+        self._tokenizer, self._language, self._limit = tokenizer, short_code(language), limit
         self._protector, self._avoided = Protector(keep, tokenizer), any_term(self.avoid)
 
     def read(self, text: str) -> Passage:

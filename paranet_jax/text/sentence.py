@@ -89,7 +89,11 @@ class Sentence:
             stem = shown.lower().partition("'")[0]
             name = self.is_proper(shown)
             shown = shown.capitalize() if name or stem == "i" or (first and count(stem.capitalize())) else shown.lower()
-        elif shown.islower() or FIRST_PERSON.match(shown) or (shown.istitle() and self.is_noun(self.text, word.start)):
+        elif (
+            shown == shown.lower()
+            or FIRST_PERSON.match(shown)
+            or (shown.istitle() and self.is_noun(self.text, word.start))
+        ):
             name = False
         elif first or self.style == "title" or _OPENING.search(self.text[max(0, word.start - 4) : word.start]):
             name = any(map(str.isupper, shown[1:])) or not self._is_common(shown)

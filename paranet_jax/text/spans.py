@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from paranet_jax.errors import ParaNetError
 from paranet_jax.text.tokenizer import Speller
-from paranet_jax.text.wording import any_term
+from paranet_jax.text.wording import LETTERS, any_term
 
 Keep = str | re.Pattern[str]
 
@@ -52,7 +52,7 @@ _STREET = re.compile(
     r"\b\d{1,6}[A-Za-z]? (?:[A-Z\d][\w'’.-]{0,30} ){1,4}"
     r"(?:Street|St|Road|Rd|Avenue|Ave|Lane|Ln|Drive|Dr|Boulevard|Blvd|Way|Court|Place|Square|Terrace)\b"
 )
-_WORD_OR_SIGN = re.compile(r"[\w\u0300-\u036f]+|\S")
+_WORD_OR_SIGN = re.compile(rf"{LETTERS}|\S")
 
 _STAND_INS = {"url": "example.com", "site": "example.com", "email": "info@example.com", "count": "12"}
 _NAMES = ("Alex", "Maria", "Oscar", "Laura", "Victor", "Sofia", "Hugo", "Clara")

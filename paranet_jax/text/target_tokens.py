@@ -1,6 +1,6 @@
 """How a Marian model is told which way to translate."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import langcodes
@@ -55,6 +55,10 @@ class TargetTokens(Prompts):
         choices = ", ".join(sorted(self.targets)[:_MOST_LISTED]) + ", …" * (len(self.targets) > _MOST_LISTED)
         remedy = f"choose from {choices}" if choices else "it has one target language, so give no prompt"
         return ParaNetError(f"{name} has no target token for {target!r}; {remedy}")
+
+
+def target_languages(pieces: Iterable[str]) -> tuple[str, ...]:
+    return tuple(match[1] for match in map(TARGET_TOKEN.fullmatch, pieces) if match)
 
 
 def _closest(code: str, offered: Sequence[str]) -> str | None:

@@ -4,7 +4,11 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-WORD = re.compile(r"\w+(?:['’.:-]\w+|(?<=\d),\d+)*")
+MARKS = "".join(own for own in map(chr, range(0x300, 0x2000)) if unicodedata.category(own)[0] == "M") + "\u200c\u200d"
+"""Accents, vowel signs and joiners. They belong to a word, but `\\w` leaves them out."""
+LETTERS = rf"\w[\w{MARKS}]*"
+WORD = re.compile(rf"{LETTERS}(?:['’.:-]{LETTERS}|(?<=\d),\d+)*")
+_PLAIN_WORD = re.compile(rf"[^\W_](?:[^\W_]|[{MARKS}])*")
 
 
 def has_words(text: str) -> bool:
@@ -17,7 +21,7 @@ def wording(text: str) -> str:
 
 
 def plain_words(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).casefold())
+    return _PLAIN_WORD.findall(unicodedata.normalize("NFKC", text).casefold())
 
 
 def any_term(terms: Iterable[str]) -> re.Pattern[str]:

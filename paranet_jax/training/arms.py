@@ -67,7 +67,8 @@ def _corpora(arm: Arm, table: Path) -> dict[str, dict[str, Any]]:
         if not (arm.other_source and arm.other_target):
             raise ParaNetError("The wmt arm needs text from another domain; set arm.other_source and arm.other_target")
         # As many sentences as the other arms add, and a pair is two.
-        limit = arm.versions and -(-(arm.versions - 2) * sum(1 for _ in read_rows(table, versions)) // 2)
+        pairs = sum(all(map(str.strip, cells)) for _, cells in read_rows(table, versions))
+        limit = arm.versions and -(-(arm.versions - 2) * pairs // 2)
         other = {"direction": path, "source": arm.other_source, "target": arm.other_target, "limit": limit}
         return {"arm": own, "arm_other": other}
     if len(versions) < max(arm.versions, 3):

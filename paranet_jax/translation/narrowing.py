@@ -5,11 +5,13 @@ import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import cast
 
 import jax.numpy as jnp
 
 from paranet_jax.caches import digest
+from paranet_jax.errors import ParaNetError
 from paranet_jax.models.narrowed import Narrowed
 from paranet_jax.models.protocol import Model
 from paranet_jax.search.loop import Rules
@@ -38,6 +40,12 @@ class Shortlist:
     def fingerprint(self) -> str:
         listed = sorted((piece, sorted(own)) for piece, own in self.translations.items())
         return digest(repr((sorted(self.common), listed)).encode())[:12]
+
+
+def check_shortlist(place: str | os.PathLike[str] | None) -> None:
+    """A mistyped folder fails before any model is loaded."""
+    if place and not Path(place).expanduser().is_dir():
+        raise ParaNetError(f"No such folder: {os.fspath(place)!r}; make a shortlist's folder with `paranet lexicon`")
 
 
 def load_shortlists(

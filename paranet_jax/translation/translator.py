@@ -16,7 +16,7 @@ from paranet_jax.text.wording import has_words
 from paranet_jax.translation import pool, scoring
 from paranet_jax.translation.buckets import chunks
 from paranet_jax.translation.engine import Engine, length_cap, line_seed
-from paranet_jax.translation.narrowing import Searcher, Shortlist, load_shortlists
+from paranet_jax.translation.narrowing import Searcher, Shortlist, check_shortlist, load_shortlists
 from paranet_jax.translation.results import Results, Translation
 from paranet_jax.translation.sources import Source, encode_all, read_source
 from paranet_jax.translation.windows import in_windows, paired, progress_bar
@@ -53,6 +53,7 @@ class Translator:
         """
         if isinstance(model, str):
             model = (OPUS_MT if model == "opus-mt" else Direction(model)).between(source, target).model
+        check_shortlist(shortlist)
         check_direction(model, prompt, source, target)
         engine, direction = Engine.load(model, dtype, batch_tokens, devices), (source, target)
         shortlists = load_shortlists(shortlist, {direction: engine}, [direction])

@@ -42,7 +42,7 @@ def key_of(id: str) -> Key:
 
 def read_versions(paths: Sequence[Path], vref: Path | None = None) -> list[Version]:
     """`vref` has the id of each line of the line-aligned files. Without it, a line's number is its id."""
-    vref = vref or next((path for path in paths if path.name == "vref.txt"), None)
+    given, vref = vref, vref or next((path for path in paths if path.name == "vref.txt"), None)
     named = _named(path for path in paths if not (vref and path.resolve() == vref.resolve()))
     lines = {path: list(file_lines(path, stray_returns=True)) for path in named.values()}
     plain = {path: own for path, own in lines.items() if not _has_ids(path, own)}
@@ -51,13 +51,17 @@ def read_versions(paths: Sequence[Path], vref: Path | None = None) -> list[Versi
             f"{next(iter(plain))} has no tab between an id and its text, but other files have; "
             "add the ids, or give those of its lines with --vref"
         )
+    if given and not plain:
+        raise ParaNetError("--vref gives ids to files that have none, but all of these have; leave it out")
     ids = _line_ids(plain, vref)
     versions = []
     for name, path in named.items():
         if path in plain:
             verses = [Verse(number, *own) for number, own in enumerate(zip(ids, plain[path], strict=False), 1)]
         else:
-            verses = _with_ids(path, any("\t" in line for line in lines[path]))
+            # A quoted cell of a CSV file may hold a tab.
+            tabs = sum("\t" in line for line in lines[path])
+            verses = _with_ids(path, tabs > (len(lines[path]) // 2 if ".csv" in path.suffixes else 0))
         versions.append(_version(name, vref if vref and path in plain else path, verses))
         if not versions[-1].verses:
             raise ParaNetError(f"{path} has no text; leave it out")

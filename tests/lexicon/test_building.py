@@ -112,7 +112,30 @@ def test_an_arpa_file_is_read_with_backoff_and_refused_if_cut(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "text", ["The man's \"red\" t-shirt (size 4.5) isn't $20, is it?", "L'homme qu'il voit, aujourd'hui.", "a | b & c"]
+    "text",
+    [
+        "The man's \"red\" t-shirt (size 4.5) isn't $20, is it?",
+        "L'homme qu'il voit, aujourd'hui.",
+        "a | b & c",
+        "मैं हिंदी बोलता हूँ",
+    ],
 )
 def test_tokens_come_back_as_their_text(text):
     assert detokenise([unescaped(escaped(token)) for token in tokenise(text)]) == text
+
+
+def test_text_from_moses_is_split_and_escaped_as_moses_does(tmp_path):
+    (tmp_path / "links").write_text("0-0 1-1\n")
+    folder = build(tmp_path / "out", ["10\u00a0000 l&apos;"], ["many the"], "--alignments", str(tmp_path / "links"))
+    pairs = {tuple(line.split(" ||| ")[:2]) for line in phrase_lines(folder)}
+    assert {("10\u00a0000", "many"), ("l&apos;", "the")} < pairs
+    assert LanguageModel(folder / "source.arpa.gz").alone("10\u00a0000")
+
+
+def test_overwriting_leaves_nothing_of_the_old_lexicon(tmp_path):
+    (folder := tmp_path / "my-lex").mkdir()
+    for name in ("phrase-table", "weights.en.json", "notes.txt"):
+        (folder / name).write_text("old")
+    build(folder, ["a"], ["x"], "--overwrite")
+    assert [path.name for path in folder.iterdir() if path.read_bytes() == b"old"] == ["notes.txt"]
+    assert find_lexicons(folder)[0].source == ""

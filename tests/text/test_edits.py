@@ -1,4 +1,5 @@
 import random
+from types import SimpleNamespace
 
 import pytest
 
@@ -63,3 +64,10 @@ def test_german_nouns_may_change_but_names_may_not(language, tokenizer):
     sentence = Reader(tokenizer, language, 256, (), ()).sentence(source)
     edits = edits_between(sentence, "Er hat mit Meier das neue Fahrzeug gekauft.")
     assert [applied(source, [edit]) for edit in edits] == ["Er hat mit Weber das neue Fahrzeug gekauft."]
+
+
+def test_words_of_a_script_without_case_are_not_names():
+    any_word = SimpleNamespace(count=lambda word: 1)
+    sentence = Reader(any_word, "hi", 256, (), ()).sentence(source := "यह घर बहुत बड़ा है")
+    edits = edits_between(sentence, "यह घर बहुत विशाल है")
+    assert [applied(source, [edit]) for edit in edits] == ["यह घर बहुत विशाल है"]

@@ -94,7 +94,7 @@ def test_an_endless_input_streams(translator):
         (lambda t: t.translate(["a"], max_length=513), "max_length"),
         (lambda t: Sampling(temperature=0), "temperature"),
         (lambda t: Translator.load(t._engine.name, "xx", "en"), "Unknown language 'xx'"),
-        (lambda t: Translator.load("unused", "fr", "en", dtype="float16"), "Unknown dtype 'float16'"),
+        (lambda t: Translator.load(t._engine.name, "fr", "en", dtype="float16"), "Unknown dtype 'float16'"),
     ],
 )
 def test_bad_arguments_are_named(translator, call, message):
