@@ -5,7 +5,7 @@ import json
 import math
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -99,7 +99,8 @@ def find_lexicons(place: str | os.PathLike[str]) -> list[Lexicon]:
 
 def lexicon_for(lexicons: list[Lexicon], source: str, target: str) -> tuple[Lexicon, bool] | None:
     """One for the direction, and whether it is to be read backward."""
-    for spell, backward in product((str, short_code), (False, True)):
+    spellings: list[Callable[[str], str]] = [str, short_code]
+    for spell, backward in product(spellings, (False, True)):
         wanted = (spell(target), spell(source)) if backward else (spell(source), spell(target))
         if fitting := [own for own in lexicons if (spell(own.source), spell(own.target)) == wanted]:
             if len(fitting) > 1:
