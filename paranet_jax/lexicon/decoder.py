@@ -2,12 +2,12 @@
 
 import heapq
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
+from itertools import combinations
 from operator import add, itemgetter
 from typing import NamedTuple
-
-import numpy as np
 
 from paranet_jax.lexicon.language_model import END, START, Context, LanguageModel
 from paranet_jax.lexicon.tables import Entry, Phrase, PhraseTable
@@ -65,12 +65,12 @@ class Decoder:
     def __init__(self, table: PhraseTable, model: LanguageModel) -> None:
         self.table, self._model = table, model
         self._options = lru_cache(2**16)(self._best_options)
-        self._spread = lru_cache(2**12)(self._distribution)
+        self._probabilities = lru_cache(2**16)(self._target_probabilities)
+        self.translate = lru_cache(2**12)(self._translate)
 
     def _best_options(self, source: Phrase) -> list[_Option]:
-        entries = self.table.entries(source) or ([Entry(source, (0.0,) * 4)] if len(source) == 1 else [])
         options = []
-        for target, logs in heapq.nlargest(4 * _OPTIONS, entries, key=lambda entry: sum(entry.logs)):
+        for target, logs in heapq.nlargest(4 * _OPTIONS, self._entries(source), key=lambda entry: sum(entry.logs)):
             features = (*logs, len(target), 1)
             score = sum(weight * value for weight, value in zip(_WEIGHTS, features, strict=False))
             options.append(
@@ -78,7 +78,7 @@ class Decoder:
             )
         return heapq.nlargest(_OPTIONS, options)
 
-    def translate(self, source: Phrase, n: int) -> list[Derivation]:
+    def _translate(self, source: Phrase, n: int) -> list[Derivation]:
         """Up to `n` distinct outputs, best first."""
         size, extend = len(source), self._model.extend
         spans = {span: own for span in self._spans(size) if (own := self._options(source[slice(*span)]))}
@@ -121,11 +121,17 @@ class Decoder:
                 yield start, end
 
     def log_prob(self, source: Phrase, target: Phrase) -> float:
-        """Summed over all ways to cut the target into phrases, each from any place in the source.
+        """Summed over all ways to cut the target into phrases, each from a random phrase of the source.
 
         The decoder itself reaches too few targets to score pairs. Any word may also come from the language model.
         """
-        spread, totals = self._spread(source), [0.0] + [-math.inf] * len(target)
+        phrases = {target[start:end] for start, end in combinations(range(len(target) + 1), 2)}
+        spans = (source[start:end] for start, end in self._spans(len(source)))
+        tables, spread = list(filter(None, map(self._probabilities, spans))), defaultdict[Phrase, float](float)
+        for table in tables:
+            for phrase in phrases.intersection(table) if len(table) < len(phrases) else filter(table.get, phrases):
+                spread[phrase] += table[phrase] / len(tables)
+        totals = [0.0] + [-math.inf] * len(target)
         for end in range(1, len(target) + 1):
             alone = self._model.alone(target[end - 1]) or _UNKNOWN_WORD
             ways = [totals[end - 1] + math.log(_UNSEEN_SHARE) + alone]
@@ -134,18 +140,15 @@ class Decoder:
                 for start in range(end)
                 if (share := spread.get(target[start:end]))
             ]
-            totals[end] = float(np.logaddexp.reduce(ways))
+            top = max(ways)
+            totals[end] = top + math.log(sum(math.exp(way - top) for way in ways))
         return totals[-1]
 
-    def _distribution(self, source: Phrase) -> dict[Phrase, float]:
-        """Of the target phrases, if a phrase of the source is picked at random."""
-        found = [self.table.entries(source[start:end]) for start, end in self._spans(len(source))]
-        found = [*filter(None, found), *([Entry((word,), (0.0,) * 4)] for word in source if word not in self.table)]
-        spread: dict[Phrase, float] = {}
-        for entries in found:
-            for target, logs in entries:
-                spread[target] = spread.get(target, 0) + math.exp(logs[2]) / len(found)
-        return spread
+    def _entries(self, source: Phrase) -> list[Entry]:
+        return self.table.entries(source) or ([Entry(source, (0.0,) * 4)] if len(source) == 1 else [])
+
+    def _target_probabilities(self, source: Phrase) -> dict[Phrase, float]:
+        return {target: math.exp(logs[2]) for target, logs in self._entries(source)}
 
 
 def _first_gap(covered: int) -> int:

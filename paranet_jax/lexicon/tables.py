@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,12 +27,11 @@ class PhraseTable:
     def __init__(self, rows: dict[str, list[list[str]]], backward: bool) -> None:
         self._rows, self._backward = rows, backward
         self.longest = 1 + max(phrase.count(" ") for phrase in rows)
-        self.entries = lru_cache(2**14)(self._entries)
 
     def __contains__(self, phrase: str) -> bool:
         return phrase in self._rows
 
-    def _entries(self, source: Phrase) -> list[Entry]:
+    def entries(self, source: Phrase) -> list[Entry]:
         found = []
         for first, second, scores in self._rows.get(" ".join(source), ()):
             logs = tuple(math.log(max(float(score), _FLOOR)) for score in scores.split()[:4])
