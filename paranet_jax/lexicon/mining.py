@@ -15,6 +15,10 @@ from paranet_jax.text.wording import WORD
 LONGEST = 4
 Phrase = tuple[str, ...]
 
+_DOUBT = 4
+"""So many more texts are taken to speak against each pair, because one that is found once is often an accident."""
+_ENDINGS_SHARE = 0.5
+
 
 class Found(NamedTuple):
     phrase: Phrase
@@ -67,8 +71,8 @@ class Miner:
         for (phrase, paraphrase), scores in self._texts.items():
             if len(scores) >= min_count:
                 forward, backward = (len(scores) / self._phrases[own] for own in (phrase, paraphrase))
-                # One more text, in which the pair failed, keeps a lone find from looking certain.
-                score = math.sqrt(math.sqrt(forward * backward)) * sum(scores) / (len(scores) + 1)
+                score = (forward * backward) ** 0.25 * sum(scores) / (len(scores) + _DOUBT)
+                score *= _ENDINGS_SHARE if _differ_in_endings(phrase, paraphrase) else 1
                 features = {"Score": score, "Count": len(scores), "MeanSentenceScore": sum(scores) / len(scores)}
                 features |= {"p(e|f)": 0 - math.log(forward), "p(f|e)": 0 - math.log(backward)}
                 cells = [
@@ -78,6 +82,11 @@ class Miner:
                 ]
                 rules.append((-score, " ||| ".join(cells)))
         return [line for _, line in sorted(rules)]
+
+
+def _differ_in_endings(a: Phrase, b: Phrase) -> bool:
+    """As a singular and a plural do, which fit the same sentence but do not mean the same."""
+    return len(a) == len(b) and all(x.startswith(y) or y.startswith(x) for x, y in zip(a, b, strict=True))
 
 
 def _phrases_in(words: Phrase) -> Iterator[Phrase]:

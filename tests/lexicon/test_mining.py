@@ -49,3 +49,9 @@ def test_the_command_mines_given_paraphrases(config_file, tmp_path, capsys):
     assert pairs and pairs <= {("big", "old"), ("big", "red"), ("big", "small")}
     assert "text 3 is left out" in capsys.readouterr().err
     assert main(arguments) == 1 and "exists" in capsys.readouterr().err
+
+
+def test_a_change_of_ending_ranks_below_a_change_of_word():
+    miner = Miner()
+    miner.add([(aligned("ants", "ant", "0-0"), 1.0), (aligned("ships", "vessels", "0-0"), 0.8)])
+    assert [line.split(" ||| ")[1] for line in miner.lines()] == ["ships", "ants"]
