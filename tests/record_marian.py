@@ -20,7 +20,12 @@ SIZES |= {"encoder_attention_heads": 2, "decoder_attention_heads": 2, "scale_emb
 CONFIGS = {
     "classic": {"activation_function": "swish", "max_position_embeddings": 128},
     "big": {"activation_function": "relu"},
-    "separate": {"share_encoder_decoder_embeddings": False, "decoder_attention_heads": 4, "decoder_ffn_dim": 20},
+    "separate": {
+        "max_position_embeddings": 160,
+        "share_encoder_decoder_embeddings": False,
+        "decoder_attention_heads": 4,
+        "decoder_ffn_dim": 20,
+    },
 }
 
 
@@ -68,12 +73,11 @@ def save(name, folder):
                 tensor.normal_("norm.weight" in key, 0.1 if tensor.ndim == 1 else 0.4)
         model.final_logits_bias.normal_(0, 0.5)
         model.final_logits_bias[0, [ids["</s>"], ids["<pad>"]]] += 4.5  # Outputs end, and <pad> matters.
-    (model.half() if name == "big" else model).save_pretrained(folder)
+    (model if name == "classic" else model.half()).save_pretrained(folder)
     (folder / "generation_config.json").unlink()
     if name != "big":
         (folder / "model.safetensors").unlink()
-        tensors = {key: own for key, own in model.state_dict().items() if name == "classic" or "positions" not in key}
-        torch.save(tensors, folder / "pytorch_model.bin", _use_new_zipfile_serialization=separate)
+        torch.save(model.state_dict(), folder / "pytorch_model.bin", _use_new_zipfile_serialization=separate)
 
 
 @torch.no_grad()

@@ -11,10 +11,9 @@ from paranet_jax.text.target_tokens import TargetTokens, target_languages
 
 _SHARED, _HEAD = "model.shared.weight", "lm_head.weight"
 _ENCODER, _DECODER = "model.encoder.embed_tokens.weight", "model.decoder.embed_tokens.weight"
+_POSITIONS = ("model.encoder.embed_positions.weight", "model.decoder.embed_positions.weight")
 # Copies of the embedding, and the positions, which are computed.
-_SPARE_TENSORS = frozenset(
-    {_SHARED, _HEAD, _ENCODER, _DECODER, "model.encoder.embed_positions.weight", "model.decoder.embed_positions.weight"}
-)
+_SPARE_TENSORS = frozenset({_SHARED, _HEAD, _ENCODER, _DECODER, *_POSITIONS})
 _SIZES = {
     "source_vocab": "vocab_size",
     "width": "d_model",
@@ -56,6 +55,8 @@ def describe_marian(files: ModelFiles, settings: dict[str, Any]) -> Description:
         "scale_embedding": settings.get("scale_embedding", False),
         "logit_bias": "final_logits_bias" in tensors,
     }
+    if _POSITIONS[0] in tensors:
+        sizes["position_type"] = tensors(_POSITIONS[0], sizes["positions"], sizes["width"]).dtype.name
     return Description(Network("marian", sizes), tokenizer, marian_prompts(files), _SPARE_TENSORS)
 
 

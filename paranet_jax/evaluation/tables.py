@@ -76,7 +76,7 @@ def _blocks(report: Report) -> Iterator[str]:
                 [name, *(own[metric] for own in row.values()), report["paper"][name][metric]]
                 for name, row in languages.items()
             ]
-            yield markdown(["Languages", *next(iter(languages.values())), "paper, fitted"], rows)
+            yield markdown(["Languages", *next(iter(languages.values())), "paper's ParaNet, fitted"], rows)
         others = [[f"{name} (published)", value] for name, value in published.OTHERS[task, metric].items()]
         yield markdown(["System", metric], [*([name, own[metric]] for name, own in systems.items()), *others])
     if sweep := report.get("sweep"):

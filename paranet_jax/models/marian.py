@@ -36,6 +36,8 @@ class MarianConfig:
     scale_embedding: bool = True
     positions: int = 512
     """The most tokens that it was made for."""
+    position_type: str = "float32"
+    """What its file rounds the positions' vectors to."""
     source_table: str = "model.shared.weight"
     target_table: str = "model.shared.weight"
     head_table: str = "model.shared.weight"
@@ -105,7 +107,9 @@ class Marian(Transformer):
         self.decoder = nnx.List(
             layers.DecoderLayer(own.attention(name), own.cross(name), own.feed_forward(name)) for name in names
         )
-        self.positions = nnx.Param(jnp.asarray(sinusoids(config.width)))
+        self.positions = nnx.Param(
+            jnp.asarray(sinusoids(config.width).astype(jnp.dtype(config.position_type)), jnp.float32)
+        )
 
         def table(name: str, rows: int) -> Linear:
             return Linear(tensors(name, rows, config.width), config.dtype)
