@@ -62,7 +62,9 @@ def run(options: Namespace) -> None:
             results = net.iter_paraphrase(texts, job.n, **choices(job))
             given = [(own.source, [(one.text, one.score) for one in own]) for own in results]
         _mine(net, miner, given)
-        lines = miner.lines(options.min_count)
+        pairs = miner.pairs(options.min_count)
+        likeness = net.score([a for a, _ in pairs], [b for _, b in pairs]).tolist()
+        lines = miner.lines(dict(zip(pairs, likeness, strict=True)))
         output.write(Row(0, []), "".join(f"{line}\n" for line in lines))
         output.finish()
     tell(f"found {len(lines):,} pairs in {len(texts):,} texts")

@@ -2,7 +2,8 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -17,12 +18,13 @@ Phrase = tuple[str, ...]
 
 _DOUBT = 4
 """So many more texts are taken to speak against each pair, because one that is found once is often an accident."""
-_ENDINGS_SHARE = 0.5
+_STEM = 5
+_ONE_STEM_SHARE = 0.25
 
 
 class Found(NamedTuple):
-    phrase: Phrase
-    paraphrase: Phrase
+    phrase: str
+    paraphrase: str
     links: tuple[tuple[int, int], ...]
 
 
@@ -38,7 +40,7 @@ def reworded_phrases(alignment: Alignment) -> Iterator[Found]:
         if {i - 1, k} & loose_a or {j - 1, m} & loose_b or any(a[x].lower() == b[y].lower() for x, y in inside):
             continue
         if all(map(WORD.fullmatch, (*a[i:k], *b[j:m]))):
-            yield Found(a[i:k], b[j:m], tuple((x - i, y - j) for x, y in inside))
+            yield Found(" ".join(a[i:k]), " ".join(b[j:m]), tuple((x - i, y - j) for x, y in inside))
 
 
 def _without_first_capital(words: Sequence[str]) -> Phrase:
@@ -49,45 +51,49 @@ class Miner:
     """A text counts once for a pair, however many of its paraphrases have it."""
 
     def __init__(self) -> None:
-        self._phrases: Counter[Phrase] = Counter()
-        self._texts: dict[tuple[Phrase, Phrase], list[float]] = defaultdict(list)
-        self._links: dict[tuple[Phrase, Phrase], tuple[tuple[int, int], ...]] = {}
+        self._phrases: Counter[str] = Counter()
+        self._scores: dict[tuple[str, str], list[float]] = defaultdict(list)
+        self._links: dict[tuple[str, str], tuple[tuple[int, int], ...]] = {}
 
     def add(self, paraphrases: Sequence[tuple[Alignment, float]]) -> None:
         """One text's alignments with its paraphrases, each with a score from 0 to 1."""
-        best: dict[tuple[Phrase, Phrase], float] = {}
+        best: dict[tuple[str, str], float] = {}
         for alignment, score in paraphrases:
             for phrase, paraphrase, links in reworded_phrases(alignment):
                 best[phrase, paraphrase] = max(score, best.get((phrase, paraphrase), 0))
                 self._links.setdefault((phrase, paraphrase), links)
         for pair, score in best.items():
-            self._texts[pair].append(score)
+            self._scores[pair].append(score)
         sides = (own for alignment, _ in paraphrases for own in (alignment.words_a, alignment.words_b))
         self._phrases.update({phrase for words in sides for phrase in _phrases_in(_without_first_capital(words))})
 
-    def lines(self, min_count: int = 1) -> list[str]:
-        """In PPDB 2.0's format, best first."""
+    def pairs(self, min_count: int) -> list[tuple[str, str]]:
+        return [pair for pair, scores in self._scores.items() if len(scores) >= min_count]
+
+    def lines(self, likeness: Mapping[tuple[str, str], float]) -> list[str]:
+        """For those pairs, each with how alike its phrases are out of context. In PPDB 2.0's format, best first."""
         rules = []
-        for (phrase, paraphrase), scores in self._texts.items():
-            if len(scores) >= min_count:
-                forward, backward = (len(scores) / self._phrases[own] for own in (phrase, paraphrase))
-                score = (forward * backward) ** 0.25 * sum(scores) / (len(scores) + _DOUBT)
-                score *= _ENDINGS_SHARE if _differ_in_endings(phrase, paraphrase) else 1
-                features = {"Score": score, "Count": len(scores), "MeanSentenceScore": sum(scores) / len(scores)}
-                features |= {"p(e|f)": 0 - math.log(forward), "p(f|e)": 0 - math.log(backward)}
-                cells = [
-                    *("[X]", " ".join(phrase), " ".join(paraphrase)),
-                    " ".join(f"{name}={round(value, 5)}" for name, value in features.items()),
-                    *(" ".join(f"{x}-{y}" for x, y in self._links[phrase, paraphrase]), "Unknown"),
-                ]
-                rules.append((-score, " ||| ".join(cells)))
+        for pair, alike in likeness.items():
+            count, total = len(self._scores[pair]), sum(self._scores[pair])
+            forward, backward = (count / self._phrases[own] for own in pair)
+            score = (forward * backward) ** 0.25 * total / (count + _DOUBT) * alike
+            score *= _ONE_STEM_SHARE if _share_a_stem(*pair) else 1
+            features = {"Score": score, "Count": count, "MeanSentenceScore": total / count, "Match": alike}
+            features |= {"p(e|f)": 0 - math.log(forward), "p(f|e)": 0 - math.log(backward)}
+            named = " ".join(f"{name}={round(value, 5)}" for name, value in features.items())
+            links = " ".join(f"{x}-{y}" for x, y in self._links[pair])
+            rules.append((-score, " ||| ".join(["[X]", *pair, named, links, "Unknown"])))
         return [line for _, line in sorted(rules)]
 
 
-def _differ_in_endings(a: Phrase, b: Phrase) -> bool:
-    """As a singular and a plural do, which fit the same sentence but do not mean the same."""
-    return len(a) == len(b) and all(x.startswith(y) or y.startswith(x) for x, y in zip(a, b, strict=True))
+def _share_a_stem(a: str, b: str) -> bool:
+    """As a singular and a plural do, or a verb and its noun. They fit like sentences, but cannot replace each other."""
+    return any(
+        (x.startswith(y[:_STEM]) or y.startswith(x[:_STEM])) and (min(len(x), len(y)) > 1 or len(x + y) < 4)
+        for x, y in product(a.lower().split(), b.lower().split())
+    )
 
 
-def _phrases_in(words: Phrase) -> Iterator[Phrase]:
-    return (words[start : start + size] for size in range(1, LONGEST + 1) for start in range(len(words) - size + 1))
+def _phrases_in(words: Phrase) -> Iterator[str]:
+    sizes = range(1, LONGEST + 1)
+    return (" ".join(words[start : start + size]) for size in sizes for start in range(len(words) - size + 1))
