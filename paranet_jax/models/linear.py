@@ -52,10 +52,10 @@ class Linear(nnx.Module):
         rows = int8.rows(weight, ids, self.inputs) if isinstance(weight, int8.Packed) else weight[ids]
         return jnp.where(ids[..., None] < 0, 0, rows.astype(jnp.float32))
 
-    def subset(self, ids: Int[Array, "kept"]) -> "Linear":
-        """The product alone, for those outputs."""
+    def subset(self, ids: Int[Array, "kept"], bias: Float[Array, "kept"]) -> "Linear":
+        """An output layer for those outputs alone."""
         weight, kept = self.weight.get_value(), copy.copy(self)
-        kept.outputs, kept.bias = len(ids), nnx.data(None)
+        kept.outputs, kept.bias, kept.zeros_pad = len(ids), nnx.data(nnx.Param(bias)), True
         kept.weight = nnx.Param(int8.subset(weight, ids) if isinstance(weight, int8.Packed) else weight[ids])
         return kept
 

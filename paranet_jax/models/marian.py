@@ -12,7 +12,7 @@ from jaxtyping import Array, Float, Int
 from paranet_jax.models import layers
 from paranet_jax.models.attention import MASKED
 from paranet_jax.models.linear import Linear
-from paranet_jax.models.protocol import PADDING, Tensors
+from paranet_jax.models.protocol import PADDING, VOCAB_STEP, Tensors
 from paranet_jax.models.transformer import Stack, Transformer
 
 _EPSILON = 1e-5
@@ -127,7 +127,11 @@ class Marian(Transformer):
             return None
         sizes = jnp.hypot(norm.gain.get_value(), norm.bias.get_value())
         weight = tensors(config.head_table, config.vocab, config.width)
-        return Linear(weight, config.dtype, sizes, self.logit_bias.get_value() if self.native else None, zeros_pad=True)
+        if not self.native:
+            return Linear(weight, config.dtype)
+        spare = (0, -config.vocab % VOCAB_STEP)
+        bias = jnp.pad(self.logit_bias.get_value(), spare, constant_values=MASKED)
+        return Linear(jnp.pad(weight, (spare, (0, 0))), config.dtype, sizes, bias, zeros_pad=True)
 
     def embed(self, tokens: Int[Array, "*rows"]) -> Float[Array, "*rows width"]:
         return (self.embedding if self.source_embedding is None else self.source_embedding).rows(tokens)

@@ -23,11 +23,11 @@ class Narrowed(nnx.Module):
     """A search sees a small vocabulary, in which the common pieces come first. The rest is the model's own."""
 
     def __init__(self, model: Model, common: Int[Array, "common"]) -> None:
+        """`common` may be filled up with `PADDING`."""
         self.model, self.native = nnx.data(model), model.native
         self.config = (type(model).__name__, model.config, len(common))
         layer, self.scale, bias = model.output_layer()
-        self.common, self.head = nnx.Param(common), layer.subset(common)
-        self.common_bias = nnx.data(None if bias is None else nnx.Param(bias[common]))
+        self.common, self.head = nnx.Param(common), layer.subset(common, _bias_of(common, bias))
 
     def __getattr__(self, name: str) -> Any:
         if name not in ("encode", "remember", "blank_memory", "new_cache", "step", "reorder"):
@@ -37,7 +37,7 @@ class Narrowed(nnx.Module):
     def extra(self, ids: Int[Array, "extra"]) -> Extra:
         """`ids` are filled up with `PADDING`."""
         layer, _, bias = self.model.output_layer()
-        return Extra(ids, layer.rows(ids), jnp.where(ids == PADDING, MASKED, 0 if bias is None else bias[ids]))
+        return Extra(ids, layer.rows(ids), _bias_of(ids, bias))
 
     def pieces(self, extra: Extra, tokens: Int[Array, "*rows"]) -> Int[Array, "*rows"]:
         """The model's own ids for the search's."""
@@ -45,5 +45,9 @@ class Narrowed(nnx.Module):
 
     def shortlisted_logits(self, extra: Extra, states: Float[Array, "*rows width"]) -> Float[Array, "*rows short"]:
         states = states * self.scale
-        common = self.head(states) if self.common_bias is None else self.head(states) + self.common_bias.get_value()
-        return jnp.concatenate([common, float_product("...w,ew->...e", states, extra.weights) + extra.bias], axis=-1)
+        own = float_product("...w,ew->...e", states, extra.weights) + extra.bias
+        return jnp.concatenate([self.head(states), own], axis=-1)
+
+
+def _bias_of(ids: Int[Array, "kept"], bias: Float[Array, "vocab"] | None) -> Float[Array, "kept"]:
+    return jnp.where(ids == PADDING, MASKED, 0 if bias is None else bias[ids]).astype(jnp.float32)

@@ -10,6 +10,9 @@ from paranet_jax.models.linear import Linear
 PADDING = -1
 """A token whose result nobody reads, so a model may skip it. That result must still be finite."""
 
+VOCAB_STEP = 64
+"""A CPU finds the best tokens much faster if the number of logits is a multiple of this."""
+
 Tensors = Callable[..., Array]
 """Gives the value of a parameter: `tensors(name, *shape)`. T5's and Marian's have their Hugging Face names."""
 

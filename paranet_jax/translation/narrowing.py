@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from paranet_jax.caches import digest
 from paranet_jax.errors import ParaNetError
 from paranet_jax.models.narrowed import Narrowed
-from paranet_jax.models.protocol import Model
+from paranet_jax.models.protocol import PADDING, VOCAB_STEP, Model
 from paranet_jax.search.loop import Rules
 from paranet_jax.search.nudges import Nudge
 from paranet_jax.translation import devices, pool
@@ -71,6 +71,7 @@ class Searcher:
             self._barred = {*special, *tokenizer.tags}
             self._common = [*special, *sorted(frozenset().union(*(own.common for own in lists)) - self._barred)]
             self._numbers = {piece: number for number, piece in enumerate(self._common)}
+            self._common += [PADDING] * (-len(self._common) % VOCAB_STEP)
             common, mesh = jnp.array(self._common), self._hardware.mesh
             self._models = [devices.place(cast(Model, Narrowed(own(), common)), mesh) for own in self._models]
 
@@ -87,9 +88,15 @@ class Searcher:
         rules = dataclasses.replace(rules, start=start, end=end, pieces=2**30, banned=tuple(banned))
         narrowed = {key: self._narrowed(request) for key, request in requests.items()}
         for key, hypotheses in pool.search(self._models, self._hardware, rules, narrowed):
-            pieces = [*self._common, *(narrowed[key].extra or ())]
-            whole = (own for own in hypotheses if max(own.tokens) < len(pieces))
-            yield key, [own._replace(tokens=tuple(pieces[token] for token in own.tokens)) for own in whole]
+            pieces = dict(enumerate(narrowed[key].extra or (), len(self._common)))
+            # Padding is chosen only by a beam that is wider than the list.
+            found = (
+                own._replace(tokens=tuple(self._piece(token, pieces) for token in own.tokens)) for own in hypotheses
+            )
+            yield key, [own for own in found if PADDING not in own.tokens]
+
+    def _piece(self, token: int, extra: Mapping[int, int]) -> int:
+        return self._common[token] if token < len(self._common) else extra.get(token, PADDING)
 
     def _narrowed(self, request: pool.Request) -> pool.Request:
         """What the search is drawn to is allowed too."""
