@@ -2,21 +2,23 @@
 
 import math
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 
 import numpy as np
 from jaxtyping import Float
 
 from paranet_jax.errors import ParaNetError, require_count
-from paranet_jax.job import DIVERSITY, MAX_BEAM, MIN_SCORE, PARASTAT_MEASURES, Sampling, check_choices
+from paranet_jax.job import DIVERSITY, MAX_BEAM, PARASTAT_MEASURES
 from paranet_jax.lexicon.mert import Choices, Weights, mean_gain, mert
-from paranet_jax.lexicon.pivoting import Candidate, Trips
+from paranet_jax.lexicon.pivoting import FEATURES, Candidate, Trips
 from paranet_jax.lexicon.system import UNTUNED, System
 from paranet_jax.lexicon.tables import Phrase, PhraseTable
 from paranet_jax.lexicon.tokens import escaped, tokenise
 from paranet_jax.pivoting.pairs.batches import TOO_LONG, broadcast
+from paranet_jax.pivoting.paraphraser import Paraphraser, Wanted
 from paranet_jax.pivoting.paraphrases import Paraphrase, Paraphrases, assemble
 from paranet_jax.pivoting.routes import MAX_SOURCE_TOKENS
 from paranet_jax.pivoting.selection import Choice
@@ -27,8 +29,9 @@ from paranet_jax.text.sentence import Sentence
 from paranet_jax.text.spans import Keep
 from paranet_jax.text.wording import has_words, wording
 from paranet_jax.text.words import as_read, tidy
-from paranet_jax.translation.windows import each_text, paired, progress_bar
+from paranet_jax.translation.windows import each_text, in_windows, paired, progress_bar
 
+_WINDOW = 16
 _ALMOST = 0.9999
 _NATS_PER_SELF_BLEU = 20
 """What each unit of `diversity` above the default charges for likeness to the source."""
@@ -47,7 +50,7 @@ class _Words:
         return 1 if escaped(word) in self.table else 2
 
 
-class ParaStat:
+class ParaStat(Paraphraser):
     """Paraphrases and scores as `ParaNet` does, but by phrase-based translation. Make one with `ParaStat.load`."""
 
     _window_texts = 64
@@ -82,51 +85,19 @@ class ParaStat:
     def _fits(self, text: str) -> bool:
         return fits(text)
 
-    def paraphrase(
-        self,
-        texts: Iterable[str],
-        n: int = 3,
-        *,
-        diversity: float = DIVERSITY,
-        min_score: float = MIN_SCORE,
-        keep: Keep | Iterable[Keep] = (),
-        avoid: str | Iterable[str] = (),
-        raw: bool = False,
-        sampling: Sampling | None = None,
-        progress: bool = True,
-    ) -> list[Paraphrases]:
-        """As `ParaNet.paraphrase`, with no `sampling`. A score is the output's cross-likelihood."""
-        options = {"diversity": diversity, "min_score": min_score, "keep": keep, "avoid": avoid, "raw": raw}
-        return list(self.iter_paraphrase(texts, n, **options, sampling=sampling, progress=progress))  # type: ignore[arg-type]
+    def _iter_raw(self, texts: Iterable[str], wanted: Wanted, progress: bool) -> Iterator[Paraphrases]:
+        return _each(texts, partial(self._raw, n=wanted.n), wanted, progress)
 
-    def iter_paraphrase(
-        self,
-        texts: Iterable[str],
-        n: int = 3,
-        *,
-        diversity: float = DIVERSITY,
-        min_score: float = MIN_SCORE,
-        keep: Keep | Iterable[Keep] = (),
-        avoid: str | Iterable[str] = (),
-        raw: bool = False,
-        sampling: Sampling | None = None,
-        progress: bool = True,
+    def _iter_selected(
+        self, texts: Iterable[str], reader: Reader, wanted: Wanted, progress: bool
     ) -> Iterator[Paraphrases]:
-        """`paraphrase` for inputs of any size."""
-        require_count("n", n, MAX_BEAM)
-        reader, weights = self._reader(keep, avoid), self._system.weights.copy()
-        check_choices(diversity, min_score, raw, bool(reader.keep or reader.avoid))
-        if sampling:
-            raise ParaNetError("ParaStat does not sample; leave that out")
-        weights[1] -= (diversity - DIVERSITY) * _NATS_PER_SELF_BLEU * np.abs(weights).sum()
-
-        def results() -> Iterator[Paraphrases]:
-            with progress_bar(len(texts) if isinstance(texts, list) else None, "line", progress) as bar:
-                for text in each_text(texts, "texts"):
-                    yield self._raw(text, n) if raw else self._selected(reader, text, n, weights, min_score)
-                    bar.update()
-
-        return results()
+        weights = self._system.weights.copy()
+        weights[FEATURES.index("self_bleu")] -= (
+            (wanted.diversity - DIVERSITY) * _NATS_PER_SELF_BLEU * np.abs(weights).sum()
+        )
+        return _each(
+            texts, lambda text: self._selected(reader, text, wanted.n, weights, wanted.min_score), wanted, progress
+        )
 
     def _reader(self, keep: Keep | Iterable[Keep] = (), avoid: str | Iterable[str] = ()) -> Reader:
         return Reader(_Words(self._trips.table), self._system.language, MAX_SOURCE_TOKENS, keep, avoid)
@@ -268,6 +239,14 @@ def round_trip(stat: ParaStat, texts: Sequence[str], language: str) -> list[str]
     """The best translation of the best translation. Empty where there is none."""
     trips = Trips({language: stat._trips.ways[language]}, 1, 1)
     return [trips.candidates(text)[0].text if has_words(text) and fits(text) else "" for text in texts]
+
+
+def _each(
+    texts: Iterable[str], work: Callable[[str], Paraphrases], wanted: Wanted, progress: bool
+) -> Iterator[Paraphrases]:
+    if wanted.sampling:
+        raise ParaNetError("ParaStat does not sample; leave that out")
+    return in_windows(texts, _WINDOW, str, lambda window: enumerate(map(work, window)), progress)
 
 
 def _ranked(candidates: Sequence[Candidate], weights: Weights) -> list[Candidate]:

@@ -11,13 +11,14 @@ import numpy as np
 from jaxtyping import Float
 
 from paranet_jax.config import Config, language_codes, resolve, updated, with_languages
-from paranet_jax.errors import ParaNetError, require_count
-from paranet_jax.job import DIVERSITY, MAX_BEAM, MEASURES, MIN_SCORE, Sampling, check_choices
+from paranet_jax.errors import ParaNetError
+from paranet_jax.job import MEASURES
 from paranet_jax.pivoting.mixing import mix_sentences, mix_tokens
 from paranet_jax.pivoting.pairs.alignment import Alignment, align
 from paranet_jax.pivoting.pairs.batches import checked_pairs, checked_texts, fits, for_all, window_texts
 from paranet_jax.pivoting.pairs.matching import encode_words
 from paranet_jax.pivoting.pairs.measures import check_measure, signature, similarities
+from paranet_jax.pivoting.paraphraser import Paraphraser, Wanted
 from paranet_jax.pivoting.paraphrases import Paraphrases, assemble
 from paranet_jax.pivoting.pivots import Pivot
 from paranet_jax.pivoting.raw import raw_paraphrases
@@ -38,7 +39,7 @@ _ROWS_PER_SENTENCE = 128
 """About what a sentence's searches and edits add up to. It sets how many are worked on at a time."""
 
 
-class ParaNet:
+class ParaNet(Paraphraser):
     """Paraphrases sentences and scores pairs. Make one with `ParaNet.load`."""
 
     def __init__(self, config: Config, routes: Routes) -> None:
@@ -93,49 +94,14 @@ class ParaNet:
     def _fits(self, text: str) -> bool:
         return fits(self._routes, text)
 
-    def paraphrase(
-        self,
-        texts: Iterable[str],
-        n: int = 3,
-        *,
-        diversity: float = DIVERSITY,
-        min_score: float = MIN_SCORE,
-        keep: Keep | Iterable[Keep] = (),
-        avoid: str | Iterable[str] = (),
-        raw: bool = False,
-        sampling: Sampling | None = None,
-        progress: bool = True,
-    ) -> list[Paraphrases]:
-        """Up to `n` paraphrases of each text, best first, none of them scored below `min_score`.
+    def _reader(self, keep: Keep | Iterable[Keep], avoid: str | Iterable[str]) -> Reader:
+        return Reader(self._routes.inbound[0].tokenizer, self._config.language, MAX_SOURCE_TOKENS, keep, avoid)
 
-        `diversity` runs from 0, the safest rewording, to 1, the most. Numbers, markup and `keep` (texts or
-        compiled patterns) come back unchanged, and no paraphrase has a word of `avoid`. `raw` gives the
-        mixture's own n-best list instead, with none of this. A result's `warnings` say why it is short.
-        """
-        choices: dict[str, Any] = {"diversity": diversity, "min_score": min_score, "keep": keep, "avoid": avoid}
-        return list(self.iter_paraphrase(texts, n, **choices, raw=raw, sampling=sampling, progress=progress))
-
-    def iter_paraphrase(
-        self,
-        texts: Iterable[str],
-        n: int = 3,
-        *,
-        diversity: float = DIVERSITY,
-        min_score: float = MIN_SCORE,
-        keep: Keep | Iterable[Keep] = (),
-        avoid: str | Iterable[str] = (),
-        raw: bool = False,
-        sampling: Sampling | None = None,
-        progress: bool = True,
+    def _iter_selected(
+        self, texts: Iterable[str], reader: Reader, wanted: Wanted, progress: bool
     ) -> Iterator[Paraphrases]:
-        """`paraphrase` for inputs of any size: texts are read, and results given, a window at a time."""
-        require_count("n", n, MAX_BEAM)
-        config, routes = self._config, self._routes
-        reader = Reader(routes.inbound[0].tokenizer, config.language, MAX_SOURCE_TOKENS, keep, avoid)
-        check_choices(diversity, min_score, raw, bool(reader.keep or reader.avoid))
-        if raw:
-            return self._iter_raw(texts, n, sampling, progress)
-        rewording = Rewording(config, routes, reader, n, diversity, min_score, sampling)
+        routes, n = self._routes, wanted.n
+        rewording = Rewording(self._config, routes, reader, *wanted)
         size = routes.inbound_hardware.window(_ROWS_PER_SENTENCE)
 
         def work(passages: list[Passage]) -> Iterator[tuple[int, Paraphrases]]:
@@ -150,10 +116,8 @@ class ParaNet:
 
         return in_windows(texts, size, reader.read, work, progress)
 
-    def _iter_raw(
-        self, texts: Iterable[str], n: int, sampling: Sampling | None, progress: bool
-    ) -> Iterator[Paraphrases]:
-        routes = self._routes
+    def _iter_raw(self, texts: Iterable[str], wanted: Wanted, progress: bool) -> Iterator[Paraphrases]:
+        routes, n, sampling = self._routes, wanted.n, wanted.sampling
         size = routes.inbound_hardware.window(max(self._config.beam, n) * routes.pivot_count)
         prepare = partial(read_source, routes.outbound[0].tokenizer.source, "", MAX_SOURCE_TOKENS)
         return in_windows(texts, size, prepare, partial(raw_paraphrases, routes, n, sampling), progress)
