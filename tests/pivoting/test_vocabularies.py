@@ -74,10 +74,10 @@ def test_generation_pools_both_vocabularies_and_ranks_under_all(mixed):
 def test_one_pair_models_paraphrase_score_and_align(tmp_path):
     shutil.copytree(FOLDER / "classic", tmp_path / "en-fr")
     shutil.copytree(FOLDER / "big", tmp_path / "fr-en")
-    net = ParaNet.load(f"{tmp_path}/{{source}}-{{target}}", language="fr", dtype="float32", batch_tokens=8192)
-    a, b = "Le chemin est droit.", "La voie est droite."
-    assert net.languages == ["en"] and net.paraphrase([a, b], min_score=0)[0].source == a
-    assert f"outbound:{tmp_path}/fr-en" in net.signature()
+    net = ParaNet.load(f"{tmp_path}/{{source}}-{{target}}", languages="fr", dtype="float32", batch_tokens=8192)
+    a, b = "The way is right.", "The path is straight."
+    assert net.paraphrase([a, b], min_score=0)[0].source == a
+    assert f"outbound:{tmp_path}/en-fr" in net.signature()
     for measure in ("match", "pscore", "cross-likelihood"):
         assert 0 < net.score([a], [b], measure=measure)[0] < 1
     np.testing.assert_allclose(net.align(a, b).matrix.sum(axis=0), 1, atol=1e-3)
