@@ -2,10 +2,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from paranet_jax.pivoting.paraphrases import as_found, assemble
+from paranet_jax.pivoting import raw
+from paranet_jax.pivoting.paraphrases import assemble
 from paranet_jax.pivoting.selection import Choice
 from paranet_jax.text.passage import Reader
-from paranet_jax.translation.pool import Hypothesis
 from paranet_jax.translation.results import Translation
 from paranet_jax.translation.sources import Source
 
@@ -44,9 +44,11 @@ def test_the_guarantees_are_checked_on_the_whole_text(assembled):
     assert assembled("Go. Stop.", [("Leave.", 1)], [], avoid=["stop"]) == []
 
 
-def test_raw_is_untouched_but_a_cut_output_is_flagged():
+def test_raw_is_untouched_but_a_cut_output_is_flagged(monkeypatch):
     outputs = ["the door is open", "...", "The door is, is, is"]
-    engine = SimpleNamespace(read=lambda one: Translation(outputs[one.tokens[0]], -1.0, one.tokens[0] == 2))
-    results = as_found(engine, Source("The door is open.", (1,), ()), [], [Hypothesis((i,), -1.0) for i in range(3)])
+    source, found = "The door is open.", [raw._Found(Translation(own, -1.0, own == outputs[2]), 1) for own in outputs]
+    monkeypatch.setattr(raw, "_search", lambda *_: {source: found})
+    routes = SimpleNamespace(find_pivots=lambda _: {source: ["a pivot"]}, choruses=[None])
+    ((_, results),) = raw.raw_paraphrases(routes, 3, None, [Source(source, (1,), ())])
     assert [one.text for one in results] == outputs
     assert results.warnings == ["paraphrase 3 was cut at the length cap"]
