@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from paranet_jax.errors import ParaNetError
+from paranet_jax.errors import ParaNetError, require_version
 
 MODEL_TYPE = "paranet"
 FORMAT_VERSION = 1
@@ -25,11 +25,7 @@ class Card:
 
     @classmethod
     def parse(cls, content: Mapping[str, Any], name: str) -> "Card":
-        if content.get("format_version") != FORMAT_VERSION:
-            raise ParaNetError(
-                f"{name} has format version {content.get('format_version')!r}, and this release reads "
-                f"{FORMAT_VERSION}; upgrade paranet-jax"
-            )
+        require_version(name, content.get("format_version"), FORMAT_VERSION)
         try:
             prompts = {(own["source"], own["target"]): own["prompt"] for own in content["directions"]}
             return cls(content["architecture"], dict(content["sizes"]), prompts, content["pretrained"])

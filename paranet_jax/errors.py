@@ -18,5 +18,12 @@ def require_share(name: str, value: float) -> None:
         raise ParaNetError(f"{name} must be above 0 and at most 1, not {value}")
 
 
+def require_version(name: object, found: object, readable: int) -> None:
+    if found != readable:
+        raise ParaNetError(
+            f"{name} has format version {found!r}, and this release reads {readable}; upgrade paranet-jax"
+        )
+
+
 def first_line(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0] or type(error).__name__

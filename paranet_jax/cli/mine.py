@@ -5,7 +5,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import paranet_jax
-from paranet_jax.cli.options import add_model_arguments, job_from, model_overrides, refuse_options, same_file
+from paranet_jax.cli.options import (
+    add_input_arguments,
+    add_model_arguments,
+    job_from,
+    model_overrides,
+    refuse_options,
+    same_file,
+)
 from paranet_jax.cli.paraphrase import choices
 from paranet_jax.cli.sink import tell
 from paranet_jax.cli.texts import Texts
@@ -13,7 +20,6 @@ from paranet_jax.config import resolve
 from paranet_jax.errors import ParaNetError, require_count
 from paranet_jax.files.output import open_output
 from paranet_jax.files.table import Row
-from paranet_jax.job import FORMATS
 from paranet_jax.text.lines import file_lines
 
 if TYPE_CHECKING:
@@ -26,10 +32,7 @@ _WINDOW = 128
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("-i", "--input", metavar="FILE", help="UTF-8 text, CSV, TSV or JSON Lines (default: standard input)")
-    add("--input-format", choices=FORMATS, help="default: by the input's name, else text")
-    add("--column", metavar="C", help="the column with the text: its name, or its number from 1")
-    add("--no-header", dest="header", action="store_false", default=None, help="the table's first row is data")
+    add_input_arguments(add)
     add("--paraphrases", type=Path, metavar="FILE", help="your own: a line for each text, with tabs between several")
     add("-n", type=int, help="paraphrases to make of each text (default: 3)")
     add("--min-count", type=int, default=1, metavar="N", help="leave out pairs that fewer texts have (default: 1)")

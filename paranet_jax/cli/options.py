@@ -88,11 +88,15 @@ def _add_device_arguments(add: Callable[..., object]) -> None:
 
 def _add_file_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("files").add_argument
+    add_input_arguments(add)
+    add_output_arguments(add)
+
+
+def add_input_arguments(add: Callable[..., object]) -> None:
     add("-i", "--input", metavar="FILE", help="UTF-8 text, CSV, TSV or JSON Lines, gzipped or not")
     add("--input-format", choices=FORMATS, help="default: by the input's name, else text")
     add("--column", metavar="C", help="the column with the text: its name, or its number from 1")
     add("--no-header", dest="header", action="store_false", default=None, help="the table's first row is data")
-    add_output_arguments(add)
 
 
 def add_output_arguments(add: Callable[..., object]) -> None:

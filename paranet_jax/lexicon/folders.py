@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import langcodes
 
 from paranet_jax.card import short_code
-from paranet_jax.errors import ParaNetError
+from paranet_jax.errors import ParaNetError, require_version
 from paranet_jax.files.writing import restored
 from paranet_jax.text.lines import file_lines
 
@@ -66,10 +66,7 @@ def read_versioned(path: Path) -> dict[str, Any]:
         version = content["format_version"]
     except (ValueError, LookupError, TypeError) as error:
         raise ParaNetError(f"{path} is damaged ({error!r:.80}); restore the file") from error
-    if version != FORMAT_VERSION:
-        raise ParaNetError(
-            f"{path} has format version {version!r}, and this release reads {FORMAT_VERSION}; upgrade paranet-jax"
-        )
+    require_version(path, version, FORMAT_VERSION)
     return content
 
 

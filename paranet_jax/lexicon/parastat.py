@@ -17,7 +17,8 @@ from paranet_jax.lexicon.pivoting import FEATURES, Candidate, Trips
 from paranet_jax.lexicon.system import UNTUNED, System
 from paranet_jax.lexicon.tables import Phrase, PhraseTable
 from paranet_jax.lexicon.tokens import escaped, tokenise
-from paranet_jax.pivoting.pairs.batches import TOO_LONG, broadcast
+from paranet_jax.pivoting.pairs.batches import TOO_LONG, broadcast, fitting_texts
+from paranet_jax.pivoting.pairs.measures import ALMOST
 from paranet_jax.pivoting.paraphraser import Paraphraser, Wanted
 from paranet_jax.pivoting.paraphrases import Paraphrase, Paraphrases, assemble
 from paranet_jax.pivoting.routes import MAX_SOURCE_TOKENS
@@ -32,7 +33,6 @@ from paranet_jax.text.words import as_read, tidy
 from paranet_jax.translation.windows import each_text, in_windows, paired, progress_bar
 
 _WINDOW = 16
-_ALMOST = 0.9999
 _NATS_PER_SELF_BLEU = 20
 """What each unit of `diversity` above the default charges for likeness to the source."""
 
@@ -118,7 +118,7 @@ class ParaStat(Paraphraser):
             for one in _ranked(self._sound(reader, sentence), weights):
                 if len(found) < n and wording(one.text) not in found:
                     target = trips.words(reader.sentence(one.text).shown)
-                    score = min(_ALMOST, self._one_way("cross-likelihood", False, source, target))
+                    score = min(ALMOST, self._one_way("cross-likelihood", False, source, target))
                     found |= {wording(one.text): Choice(one.text, score)} if score >= min_score else {}
             pivots[sentence], choices[sentence] = [path.shown() for path in trips.paths(source)], list(found.values())
         return assemble(reader, passage, pivots, choices, n)
@@ -183,7 +183,7 @@ class ParaStat(Paraphraser):
                 else:
                     both = [self._trips.words(as_read(text)) for text in (first, second)]
                     scores.append(
-                        min(_ALMOST, sum(self._one_way(measure, union, *own) for own in (both, both[::-1])) / 2)
+                        min(ALMOST, sum(self._one_way(measure, union, *own) for own in (both, both[::-1])) / 2)
                     )
                 bar.update()
         return np.array(scores)
@@ -206,11 +206,8 @@ class ParaStat(Paraphraser):
         """log P(target | source) for each pair, by Eq. 9."""
         if mix != "sentence":
             raise ParaNetError(f"ParaStat mixes only whole sentences, so mix cannot be {mix!r}; leave it out")
-        trips, (left, right), scores = (
-            self._trips,
-            paired(_checked(sources, "sources"), _checked(targets, "targets")),
-            [],
-        )
+        left, right = paired(_checked(sources, "sources"), _checked(targets, "targets"))
+        trips, scores = self._trips, []
         with progress_bar(len(left), "pair", progress) as bar:
             for source, target in zip(left, right, strict=True):
                 scores.append(trips.inward(trips.paths(trips.words(as_read(source))), trips.words(as_read(target))))
@@ -227,6 +224,9 @@ class ParaStat(Paraphraser):
 
 def fits(text: str) -> bool:
     return len(text) <= 64 * MAX_SOURCE_TOKENS and len(tokenise(text)) <= MAX_SOURCE_TOKENS
+
+
+_checked = partial(fitting_texts, fits)
 
 
 def varied(stat: ParaStat, languages: str | None = None, pivots: int | None = None) -> ParaStat:
@@ -256,11 +256,3 @@ def _ranked(candidates: Sequence[Candidate], weights: Weights) -> list[Candidate
 def _check_measure(measure: str) -> None:
     if measure not in PARASTAT_MEASURES:
         raise ParaNetError(f"ParaStat has no measure {measure!r}; choose from {', '.join(PARASTAT_MEASURES)}")
-
-
-def _checked(texts: Iterable[str], name: str) -> list[str]:
-    listed = list(each_text(texts, name))
-    for index, text in enumerate(listed):
-        if not fits(text):
-            raise ParaNetError(f"{name}[{index}] {TOO_LONG}")
-    return listed

@@ -1,6 +1,5 @@
 """What a ParaStat is made of: a phrase table and two language models for each pivot language, and its weights."""
 
-import hashlib
 import json
 import os
 from collections.abc import Iterable
@@ -10,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from paranet_jax.caches import file_digest
 from paranet_jax.card import short_code
 from paranet_jax.config import language_codes
 from paranet_jax.errors import ParaNetError
@@ -48,7 +48,7 @@ class System:
                 f"{folder} has no lexicon between {language} and {missing[0]}; add one, or give the texts' language"
             )
 
-        digest, models = cache(_digest), dict[str, LanguageModel]()
+        digest, models = cache(file_digest), dict[str, LanguageModel]()
         ways, fingerprints = {}, {}
         for code in codes:
             lexicon, order = offered[code][0], -1 if offered[code][1] else 1
@@ -66,11 +66,6 @@ class System:
         content = {"format_version": FORMAT_VERSION, "weights": weights}
         (draft := self.weights_file.with_suffix(".partial")).write_text(json.dumps(content, indent=2) + "\n")
         draft.replace(self.weights_file)
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _read_weights(path: Path) -> Weights:

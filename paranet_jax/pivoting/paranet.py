@@ -69,9 +69,14 @@ class ParaNet(Paraphraser):
         """
         config = with_languages(resolve(model), language, languages)
         changes = dict(
-            pivots=pivots, pivot_mass=pivot_mass, beam=beam, dtype=dtype, batch_tokens=batch_tokens, cache=cache
+            pivots=pivots,
+            pivot_mass=pivot_mass,
+            beam=beam,
+            shortlist=shortlist,
+            dtype=dtype,
+            batch_tokens=batch_tokens,
+            cache=cache,
         )
-        changes |= {"shortlist": shortlist}
         config = updated(config, {key: value for key, value in changes.items() if value is not None})
         return cls(config, Routes.load(config, devices))
 

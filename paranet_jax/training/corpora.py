@@ -1,11 +1,11 @@
 """Reading a corpus as numbered pairs, one at a time."""
 
-import hashlib
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
+from paranet_jax.caches import file_digest
 from paranet_jax.errors import ParaNetError, first_line
 from paranet_jax.files.headers import named_pair
 from paranet_jax.files.names import format_of
@@ -34,11 +34,7 @@ def paths_of(corpus: Corpus, root: str) -> list[Path]:
 
 
 def file_digests(corpus: Corpus, root: str) -> list[str]:
-    digests = []
-    for path in paths_of(corpus, root):
-        with path.open("rb") as file:
-            digests.append(hashlib.file_digest(file, "sha256").hexdigest())
-    return digests
+    return list(map(file_digest, paths_of(corpus, root)))
 
 
 def read_pairs(corpus: Corpus, root: str) -> Iterator[Pair]:

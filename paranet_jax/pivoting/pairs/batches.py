@@ -24,9 +24,13 @@ def fits(routes: Routes, text: str) -> bool:
 
 
 def checked_texts(routes: Routes, texts: Iterable[str], name: str) -> list[str]:
+    return fitting_texts(partial(fits, routes), texts, name)
+
+
+def fitting_texts(is_short_enough: Callable[[str], bool], texts: Iterable[str], name: str) -> list[str]:
     listed, fitting = list(each_text(texts, name)), set[str]()
     for index, text in enumerate(listed):
-        if text not in fitting and not fits(routes, text):
+        if text not in fitting and not is_short_enough(text):
             raise ParaNetError(f"{name}[{index}] {TOO_LONG}")
         fitting.add(text)
     return listed

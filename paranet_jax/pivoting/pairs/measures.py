@@ -16,7 +16,7 @@ from paranet_jax.pivoting.routes import Routes
 from paranet_jax.store import digest_of
 from paranet_jax.text.words import as_read, tidy
 
-_ALMOST = 0.9999
+ALMOST = 0.9999
 """The most that different texts get, even if the models cannot tell them apart."""
 
 
@@ -35,7 +35,7 @@ def similarities(
     distinct = list(dict.fromkeys(in_order(pair) for pair in tidied if all(pair) and pair[0] != pair[1]))
     values = dict(zip(distinct, _measured(routes, distinct, measures, union, attend), strict=True)) if distinct else {}
     table = np.array([values.get(in_order(pair), np.zeros(len(measures))) for pair in tidied])
-    table = table.clip(0, _ALMOST) * discounts(routes, tidied)[:, None]
+    table = table.clip(0, ALMOST) * discounts(routes, tidied)[:, None]
     table[[a == b for a, b in tidied]] = 1
     return table
 
