@@ -1,4 +1,4 @@
-"""Fit the weights of `paranet_jax/pivoting/evidence.py` to the judge's labels of single edits."""
+"""Fit the weights in `paranet_jax/paraphrasing/edit_safety.json` to the judge's labels of single edits."""
 
 import argparse
 
@@ -7,15 +7,15 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GroupKFold, cross_val_predict
 
-from paranet_jax.config import resolve
+from paranet_jax.config import DIVERSITY
 from paranet_jax.evaluation.generation import read_examples
 from paranet_jax.evaluation.judge import Judge
-from paranet_jax.job import DIVERSITY
-from paranet_jax.pivoting.evidence import Signals, gather_signals
-from paranet_jax.pivoting.rewording import Rewording
+from paranet_jax.paraphrasing.pipeline import Wanted
+from paranet_jax.paraphrasing.pivot_method import PivotMethod, Signals, gather_signals
 from paranet_jax.pivoting.routes import MAX_SOURCE_TOKENS, Routes
+from paranet_jax.presets import resolve
 from paranet_jax.text.edits import applied
-from paranet_jax.text.passage import Reader
+from paranet_jax.text.passages import PassageReader
 
 
 def main() -> None:
@@ -27,11 +27,13 @@ def main() -> None:
     options = parser.parse_args()
     config = resolve(options.model)
     routes = Routes.load(config, None)
-    reader = Reader(routes.inbound[0].tokenizer, config.language, MAX_SOURCE_TOKENS, (), ())
+    reader = PassageReader(routes.inbound[0].tokenizer, config.language, MAX_SOURCE_TOKENS, (), ())
     texts = [example.source for name in options.files for example in read_examples(name, options.sentences)]
     sentences = [reader.sentence(text) for text in texts]
-    pivots = routes.find_pivots([sentence.shown for sentence in sentences])
-    found = Rewording(config, routes, reader, 1, DIVERSITY, 0, None).trials({s: pivots[s.shown] for s in sentences})
+    method = PivotMethod(routes, reader, Wanted(1, DIVERSITY, 0, None))
+    proposals = method.propose(sentences)
+    pivots = {sentence.shown: proposal.pivots for sentence, proposal in proposals.items()}
+    found = {sentence: method.trials(sentence, proposal.candidates) for sentence, proposal in proposals.items()}
     rows = [(s.text, applied(s.text, [edit]), trial) for s, own in found.items() for edit, trial in own.items()]
     signals = gather_signals(routes, pivots, [trial for _, _, trial in rows])
 

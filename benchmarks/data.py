@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from paranet_jax.text.lines import file_lines
+from paranet_jax.files.lines import file_lines
 
 
 def sample_lines(path: Path, count: int) -> list[str]:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
-from paranet_jax.checkpoints.files import ModelFiles, read_json
+from paranet_jax.checkpoints.files import ModelFiles
 from paranet_jax.config import DEFAULT_PROMPT
-from paranet_jax.text.marian_tokenizer import MarianTokenizer
-from paranet_jax.text.prompts import fill_prompt
-from paranet_jax.text.tokenizer import Tokenizer
+from paranet_jax.storage import read_json
+from paranet_jax.tokenization.prompts import fill_prompt
+from paranet_jax.tokenization.tokenizers import MarianTokenizer, Tokenizer
 
 BEAM = 4
 LANGUAGES = ("fr", "de", "ro")

@@ -14,7 +14,7 @@ from sacrebleu.metrics import BLEU
 
 from benchmarks import report
 from benchmarks.workers import Worker
-from paranet_jax.text.lines import aligned_lines
+from paranet_jax.files.lines import aligned_lines
 
 _RENAMED_SHARE = 0.05
 
@@ -30,8 +30,8 @@ def _grown(pairs: list[tuple[str, str]], times: int) -> Iterator[tuple[str, str]
 
 
 def _build(files: list[Path], times: int) -> dict[str, Any]:
-    from paranet_jax.lexicon.aligner import align
-    from paranet_jax.lexicon.building import lexicon_files, read_corpus
+    from paranet_jax.smt.aligner import align
+    from paranet_jax.smt.building import lexicon_files, read_corpus
 
     pairs = list(_grown(list(aligned_lines(*files)), times))
     start = time.perf_counter()
@@ -45,7 +45,7 @@ def _build(files: list[Path], times: int) -> dict[str, Any]:
 
 def _shortlist_rows(options: argparse.Namespace) -> list[dict[str, Any]]:
     from paranet_jax import Translator
-    from paranet_jax.translation.buckets import evenly_spaced
+    from paranet_jax.runtime.windows import evenly_spaced
 
     sources, references = zip(*evenly_spaced(list(aligned_lines(*options.test)), options.sentences), strict=True)
     systems = {

@@ -13,8 +13,8 @@ from benchmarks import report
 from benchmarks.jobs import Job, Pairs
 from benchmarks.workers import Worker
 from benchmarks.workloads import Workload
+from paranet_jax.config import MEASURES
 from paranet_jax.evaluation.datasets import read_sts, sample
-from paranet_jax.job import MEASURES
 
 _PEER = "sentence-transformers/all-MiniLM-L6-v2"
 _FITTED, _ALIGN = "a fitted scorer's features", "align"
@@ -25,12 +25,11 @@ _FEWER_WITH_PIVOTS = 16
 def _systems(job: Job) -> dict[str, Callable[[Sequence[str], Sequence[str]], Any]]:
     from benchmarks.systems.paranet import System
     from paranet_jax import PairFeatures
-    from paranet_jax.pivoting.pairs.alignment import align
-    from paranet_jax.pivoting.paranet import routes_of
+    from paranet_jax.similarity.alignment import align
 
     net = System(job, "auto").net
     return {name: partial(net.score, measure=name, progress=False) for name in MEASURES} | {
-        _ALIGN: lambda a, b: align(routes_of(net), list(zip(a, b, strict=True))),
+        _ALIGN: lambda a, b: align(net.routes, list(zip(a, b, strict=True))),
         _FITTED: lambda a, b: PairFeatures(net, progress=False).transform(list(zip(a, b, strict=True))),
     }
 

@@ -10,8 +10,9 @@ from statistics import median
 
 from benchmarks.jobs import Job
 from benchmarks.workers import Worker
-from paranet_jax.config import PRESETS, Config
+from paranet_jax.config import Config
 from paranet_jax.evaluation.generation import read_examples
+from paranet_jax.presets import PRESETS
 
 _PEER = "transformers round trip"
 

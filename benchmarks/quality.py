@@ -11,8 +11,8 @@ from sacrebleu.significance import PairedTest
 
 from benchmarks.data import ntrex, sample_lines
 from paranet_jax import ParaNet
-from paranet_jax.text.bleu import bleu
-from paranet_jax.text.wording import wording
+from paranet_jax.text.metrics import bleu
+from paranet_jax.text.words import wording
 
 
 def recovery(folder: Path, count: int) -> None:

@@ -7,11 +7,10 @@ import numpy as np
 from sacrebleu.metrics import BLEU
 
 from benchmarks import report
-from paranet_jax.cli.systems import open_system
-from paranet_jax.config import resolve
+from paranet_jax.cli.models import open_system
 from paranet_jax.evaluation.intervals import estimate
-from paranet_jax.evaluation.systems import varied
-from paranet_jax.text.lines import file_lines
+from paranet_jax.files.lines import file_lines
+from paranet_jax.presets import resolve
 
 
 def main() -> None:
@@ -25,7 +24,7 @@ def main() -> None:
     system, texts, rows = open_system(resolve(options.model), {}), list(file_lines(options.text)), []
     for languages in (*system.languages, ",".join(system.languages)):
         for pivots in options.pivots:
-            net = varied(system, languages=languages, pivots=pivots)
+            net = system.varied(languages=languages, pivots=pivots)
             outputs = [found[0].text if found else "" for found in net.paraphrase(texts, n=1, raw=True)]
             exact = estimate([100.0 * (output == text) for output, text in zip(outputs, texts, strict=True)])
             assert exact is not None

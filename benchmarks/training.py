@@ -19,8 +19,9 @@ import numpy as np
 
 from benchmarks import report
 from benchmarks.workers import Worker
-from paranet_jax.cli.train import read_settings
-from paranet_jax.training.allocator import keep_freed_memory
+from paranet_jax.cli.commands.train import read_settings
+from paranet_jax.runtime.allocator import keep_freed_memory
+from paranet_jax.training.layout import DeviceLayout
 
 _CONFIGS = Path(__file__).parents[1] / "configs"
 # A config, changes to it, and the length of the sentences.
@@ -59,10 +60,10 @@ def _open(system: str, size: str, architecture: str) -> tuple[float, Callable[[]
 
 
 def _our_stepper(network: Any, settings: Any, batch: Any) -> tuple[float, Callable[[], float]]:
-    from paranet_jax.training.layout import Layout
+    pass
     from paranet_jax.training.step import Stepper
 
-    stepper = Stepper(dataclasses.replace(settings, dtype="auto"), network, 0, Layout(sharded=False))
+    stepper = Stepper(dataclasses.replace(settings, dtype="auto"), network, 0, DeviceLayout(sharded=False))
     state = stepper.begin(network.initial_weights(0))
     first = stepper.measure(state.weights, batch)
 

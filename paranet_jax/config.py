@@ -1,9 +1,13 @@
-"""Settings: `ml_collections` configs at the edge, frozen dataclasses inside."""
+"""Settings: `ml_collections` configs at the edge, frozen dataclasses inside.
+
+`Config` says which models do the work, and `Job` what one run is asked to do with them.
+"""
 
 import dataclasses
 import difflib
-import json
+import math
 import os
+import re
 import runpy
 import traceback
 from collections.abc import Iterable, Mapping
@@ -12,38 +16,111 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from paranet_jax.card import MODEL_TYPE, Card, listed, short_code
 from paranet_jax.errors import ParaNetError, require_count, require_share
-from paranet_jax.job import MAX_BEAM, Hosts, Job
+from paranet_jax.files.formats import FORMATS
 
 if TYPE_CHECKING:
-    from ml_collections import ConfigDict
+    pass
 
-Settings = TypeVar("Settings")
+MEASURES = ("match", "cross-likelihood", "pscore", "token-mix", "sentence-mix")
+PARASTAT_MEASURES = ("pscore", "cross-likelihood", "sentence-mix")
+"""The first of each is the default."""
+MAX_BEAM = 256
+DIVERSITY = 0.3
+MIN_SCORE = 0.3
+Section = TypeVar("Section")
 
 DTYPES = ("auto", "float32", "bfloat16", "int8")
 DEFAULT_PROMPT = "translate {source} to {target}: "
 
 
 @dataclass(frozen=True)
-class Direction:
+class Sampling:
+    """Draw samples instead of searching. A line's samples depend only on `seed` and its own text."""
+
+    temperature: float = 1.0
+    top_p: float = 1.0
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if not 0 < self.temperature < math.inf:
+            raise ParaNetError(f"temperature must be above 0, not {self.temperature}")
+        require_share("top_p", self.top_p)
+
+
+def check_choices(diversity: float, min_score: float, raw: bool, has_terms: bool) -> None:
+    for name, value in (("diversity", diversity), ("min_score", min_score)):
+        if not isinstance(value, Real) or not 0 <= float(value) <= 1:
+            raise ParaNetError(f"{name} must be from 0 to 1, not {value!r}")
+    if raw and (has_terms or (diversity, min_score) != (DIVERSITY, MIN_SCORE)):
+        raise ParaNetError("Raw output is not selected or protected; leave out diversity, min_score, keep and avoid")
+
+
+@dataclass(frozen=True)
+class Job:
+    """What to do with a `ParaNet`. Empty paths mean the standard streams, and empty formats follow the names."""
+
+    input: str = ""
+    input_format: str = ""
+    column: str = ""
+    header: bool = True
+    output: str = ""
+    overwrite: bool = False
+    resume: bool = False
+    format: str = ""
+    verbatim: bool = False
+    n: int = 3
+    diversity: float = DIVERSITY
+    min_score: float = MIN_SCORE
+    keep: tuple[str, ...] = ()
+    keep_pattern: tuple[str, ...] = ()
+    avoid: tuple[str, ...] = ()
+    raw: bool = False
+    show_pivots: bool = False
+    sample: bool = False
+    sampling: Sampling = Sampling()
+
+    def __post_init__(self) -> None:
+        require_count("n", self.n, MAX_BEAM)
+        check_choices(self.diversity, self.min_score, self.raw, bool(self.keep or self.keep_pattern or self.avoid))
+        for pattern in self.keep_pattern:
+            try:
+                re.compile(pattern)
+            except re.error as error:
+                raise ParaNetError(f"The pattern {pattern!r} is faulty ({error}); use Python's syntax") from error
+        for name in (self.input_format, self.format):
+            if name and name not in FORMATS:
+                raise ParaNetError(f"Unknown format {name!r}; choose from {', '.join(FORMATS)}")
+        if self.resume and self.overwrite:
+            raise ParaNetError("--resume keeps the output and --overwrite replaces it; choose one")
+
+
+@dataclass(frozen=True)
+class Hosts:
+    """Arguments of `jax.distributed.initialize`. With no coordinator, JAX detects the cluster."""
+
+    enabled: bool = False
+    coordinator: str = ""
+    count: int = 1
+    index: int = 0
+
+
+@dataclass(frozen=True)
+class TranslatorConfig:
     model: str
     prompt: str = DEFAULT_PROMPT
 
-    def between(self, source: str, target: str) -> "Direction":
+    def between(self, source: str, target: str) -> "TranslatorConfig":
         """With the languages' codes in place of `{source}` and `{target}` in the model's name."""
-        return Direction(self.model.replace("{source}", source).replace("{target}", target), self.prompt)
-
-
-OPUS_MT = Direction("Helsinki-NLP/opus-mt-{source}-{target}")
+        return TranslatorConfig(self.model.replace("{source}", source).replace("{target}", target), self.prompt)
 
 
 @dataclass(frozen=True)
 class Route:
     """The way to one pivot language, and the way back."""
 
-    outbound: Direction
-    inbound: Direction
+    outbound: TranslatorConfig
+    inbound: TranslatorConfig
 
 
 @dataclass(frozen=True)
@@ -51,7 +128,7 @@ class Candidates:
     """The searches whose back-translations are pooled."""
 
     lone_pivots: int = 1
-    """So many of each language's pivots get a beam search of their own."""
+    """How many of each language's best pivots are translated back singly, by beam search."""
     mixture: bool = False
     """A beam search over the mixture of all pivots."""
     samples: int = 4
@@ -71,8 +148,8 @@ class Config:
 
     language: str = "en"
     languages: str = "fr,de,ro"
-    outbound: Direction = Direction("google-t5/t5-small")
-    inbound: Direction = Direction("google/flan-t5-base")
+    outbound: TranslatorConfig = TranslatorConfig("google-t5/t5-small")
+    inbound: TranslatorConfig = TranslatorConfig("google/flan-t5-base")
     per_language: Mapping[str, Any] = field(default_factory=dict)
     pivots: int = 2
     pivot_mass: float = 1.0
@@ -97,8 +174,8 @@ class Config:
     def routes(self) -> dict[str, Route]:
         """By pivot language, in the order of `languages`."""
         shared = Route(self.outbound, self.inbound)
-        own = {code: updated(shared, route, f"per_language.{code}.") for code, route in self.per_language.items()}
-        routes = {code: own.get(code, shared) for code in language_codes(self.languages)}
+        special = {code: updated(shared, route, f"per_language.{code}.") for code, route in self.per_language.items()}
+        routes = {code: special.get(code, shared) for code in language_codes(self.languages)}
         return {
             code: Route(route.outbound.between(self.language, code), route.inbound.between(code, self.language))
             for code, route in routes.items()
@@ -111,93 +188,6 @@ def language_codes(languages: str | Iterable[str]) -> list[str]:
     if not codes:
         raise ParaNetError("No pivot language was given; name one or more, such as fr,de")
     return codes
-
-
-PRESETS = {
-    "fast": Config(languages="fr,ro", pivots=1, candidates=Candidates(samples=0)),
-    "default": Config(),
-    "thorough": Config(candidates=Candidates(mixture=True, samples=12)),
-    "opus-mt": Config(languages="fr,de,cs", outbound=OPUS_MT, inbound=OPUS_MT),
-    "opus-mt-romance": Config(
-        languages="fr,es,it",
-        outbound=Direction("Helsinki-NLP/opus-mt-en-ROMANCE"),
-        inbound=Direction("Helsinki-NLP/opus-mt-ROMANCE-en"),
-    ),
-}
-
-
-def get_config(preset: str = "default") -> "ConfigDict":
-    """A preset with every key filled in, for a config file to change."""
-    from ml_collections import ConfigDict
-
-    if preset not in PRESETS:
-        raise ParaNetError(f"Unknown preset {preset!r}; choose from {', '.join(PRESETS)}")
-    return ConfigDict(dataclasses.asdict(PRESETS[preset]))
-
-
-def resolve(model: "str | os.PathLike[str] | ConfigDict | Mapping[str, Any] | Config") -> Config:
-    """From a preset's name, a config, a config file, or one checkpoint that translates both ways."""
-    if isinstance(model, Config):
-        return model
-    if not isinstance(model, str | os.PathLike):
-        return updated(Config(), model)
-    if model in PRESETS:
-        return PRESETS[str(model)]
-    path = Path(model).expanduser()
-    if path.suffix == ".py" and not path.is_dir():
-        return updated(Config(), run_config_file(path))
-    if isinstance(model, str) and "/" not in model and not (model and path.is_dir()):
-        raise ParaNetError(
-            f"No such folder or preset: {model!r}; give a preset ({', '.join(PRESETS)}), a config file, "
-            "a model folder, or a hub name such as google/flan-t5-base"
-        )
-    direction = Direction(model if isinstance(model, str) else str(path.absolute()))
-    config = dataclasses.replace(
-        PRESETS["opus-mt" if "{target}" in direction.model else "default"], outbound=direction, inbound=direction
-    )
-    return _with_own_languages(config, None) or config
-
-
-def with_languages(config: Config, language: str | None, languages: str | Iterable[str] | None) -> Config:
-    """For texts in another `language`, or through other pivot `languages`."""
-    codes = None if languages is None else ",".join(language_codes(languages))
-    if language not in (None, config.language):
-        if (config.outbound, config.inbound) == (Config.outbound, Config.inbound):
-            # t5-small translates only from English.
-            if short_code(str(language)) == config.language:
-                return with_languages(config, None, languages)
-            config = dataclasses.replace(config, outbound=OPUS_MT, inbound=OPUS_MT)
-        own = None if codes else _with_own_languages(config, language)
-        return own or dataclasses.replace(config, language=str(language), languages=codes or "en")
-    if codes is None:
-        return config
-    offered, any_pair = config.routes(), any(own in config.outbound.model for own in ("{target}", "opus-mt"))
-    if not any_pair and (unknown := [code for code in language_codes(codes) if code not in offered]):
-        raise ParaNetError(
-            f"Unknown pivot language {unknown[0]!r}; choose from {', '.join(offered)}, add it in a config, "
-            "or use the opus-mt preset"
-        )
-    return dataclasses.replace(config, languages=codes)
-
-
-def _with_own_languages(config: Config, language: str | None) -> Config | None:
-    """A model that was trained here, and serves both ways, says which round trips it can make."""
-    folder = Path(config.inbound.model).expanduser()
-    try:
-        content = json.loads((folder / "config.json").read_bytes())
-    except (OSError, ValueError):  # A hub name, or a fault that loading the model will name.
-        return None
-    if config.outbound != config.inbound or not isinstance(content, dict) or content.get("model_type") != MODEL_TYPE:
-        return None
-    card = Card.parse(content, str(folder))
-    chosen, pivots = card.round_trips(language)
-    if not pivots:
-        raise ParaNetError(
-            f"{folder} translates only {listed(card.prompts)}, so it cannot make a round trip"
-            f"{f' from {language}' if language else ''}; "
-            "train it in both directions, or name an outbound and an inbound model in a config"
-        )
-    return dataclasses.replace(config, language=chosen, languages=",".join(pivots))
 
 
 def run_config_file(path: Path, *arguments: str) -> Any:
@@ -219,7 +209,7 @@ def run_config_file(path: Path, *arguments: str) -> Any:
         raise ParaNetError(f"{where} failed ({type(error).__name__}: {message}); mend the file") from error
 
 
-def updated(settings: Settings, changes: Any, where: str = "") -> Settings:
+def updated(settings: Section, changes: Any, where: str = "") -> Section:
     """A copy of a dataclass with nested changes. An unknown key or a wrong type is an error."""
     if not hasattr(changes, "items"):
         raise ParaNetError(f"Config {where.rstrip('.') or 'value'} must be a group of keys, not {changes!r}")
@@ -251,3 +241,7 @@ def _like(old: Any, value: Any, key: str) -> Any:
     if not isinstance(value, accepted):
         raise ParaNetError(f"{key} must be of type {type(old).__name__}, not {value!r}")
     return type(old)(value)
+
+
+RELEASED = Config()
+"""A setting that a stored journal or fitted model lacks is taken from here: it behaves as the first release did."""

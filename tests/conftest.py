@@ -9,8 +9,8 @@ import pytest
 from sentencepiece import sentencepiece_model_pb2
 
 from paranet_jax import ParaNet, Translator
-from paranet_jax.text.passage import Reader
-from paranet_jax.text.tokenizer import Tokenizer
+from paranet_jax.text.passages import PassageReader
+from paranet_jax.tokenization.tokenizers import Tokenizer
 from tests import tiny
 
 # Compiling is most of the tests' time, and these shorten it. A later XLA may not know them.
@@ -39,7 +39,7 @@ def tokenizer():
 
 @pytest.fixture(scope="session")
 def reader(tokenizer):
-    return Reader(tokenizer, "en", 256, (), ())
+    return PassageReader(tokenizer, "en", 256, (), ())
 
 
 @pytest.fixture(scope="session")

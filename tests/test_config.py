@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from paranet_jax import ParaNetError, get_config
-from paranet_jax.config import Config, resolve
+from paranet_jax.config import Config
+from paranet_jax.presets import resolve
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 

@@ -5,9 +5,9 @@ import re
 import pytest
 
 from paranet_jax import ParaNet
-from paranet_jax.job import MEASURES
-from paranet_jax.text.bleu import overlap
-from paranet_jax.text.wording import wording
+from paranet_jax.config import MEASURES
+from paranet_jax.text.metrics import overlap
+from paranet_jax.text.words import wording
 
 pytestmark = pytest.mark.pretrained
 

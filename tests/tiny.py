@@ -11,6 +11,7 @@ from sentencepiece import sentencepiece_model_pb2
 from paranet_jax.checkpoints.t5 import t5_config
 from paranet_jax.kernels.library import instruction_flags
 from paranet_jax.models.t5 import T5
+from paranet_jax.runtime.batching import Request
 
 needs_int8 = pytest.mark.skipif(
     jax.default_backend() != "cpu" or not instruction_flags(), reason="int8 runs only on x86 CPUs under Linux"
@@ -85,7 +86,7 @@ def _encoded(model, source, mask):
 
 @jax.jit
 def _logits(model, source, mask, inputs):
-    return model.logits(model.teacher_force(model.remember(model.encode(source, mask), mask), inputs).states)
+    return model.logits(model.teacher_force(model.cross_cache(model.encode(source, mask), mask), inputs).states)
 
 
 def encoded(model, source):
@@ -111,3 +112,7 @@ def token_probs(model, source, targets, start=START):
 def mixture_log_probs(pivots, targets):
     """Eq. 7, by a plain loop over (model, source, weight)."""
     return np.log(sum(weight * token_probs(model, source, targets) for model, source, weight in pivots)).sum(axis=1)
+
+
+def plain_request(source, max_length, seed=0):
+    return Request((((source, 1.0),),), max_length, seed)

@@ -8,7 +8,7 @@ import jax
 
 from benchmarks.jobs import BEAM, Job, Pairs
 from paranet_jax import ParaNet, Translator
-from paranet_jax.config import Config, Direction
+from paranet_jax.config import Config, TranslatorConfig
 from paranet_jax.pivoting.pivots import Pivot
 from paranet_jax.pivoting.routes import Routes
 from paranet_jax.search.loop import Rules
@@ -36,8 +36,10 @@ class System:
             return WithMinimumLength.load(model, dtype, None, None)
 
         if job.pivots:
-            config = Config(outbound=Direction(job.outbound), inbound=Direction(job.model), pivots=job.pivots)
-            self.net = ParaNet(config, KeepingPivots(config, load))
+            config = Config(
+                outbound=TranslatorConfig(job.outbound), inbound=TranslatorConfig(job.model), pivots=job.pivots
+            )
+            self.net = ParaNet(KeepingPivots(config, load))
         else:
             self.translator = Translator(load(job.model), job.source, job.target)
 

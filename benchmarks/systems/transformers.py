@@ -10,8 +10,8 @@ import transformers
 
 from benchmarks.jobs import BEAM, LANGUAGES, THREADS, Job, Pairs, Tokens, prompted, token_pairs, tokenizer
 from benchmarks.systems.torch_mixture import DEVICE, END, Sentence, beam_search, padded
-from paranet_jax.pivoting.pivots import weigh
-from paranet_jax.translation.results import Translation
+from paranet_jax.pivoting.pivots import weigh_pivots
+from paranet_jax.translation.engine import Translation
 
 _BATCH = 16 if DEVICE == "cpu" else 256
 
@@ -67,7 +67,7 @@ class System:
                 ]
                 for code in LANGUAGES
             }
-            for pivot in weigh(whole, 1.0):
+            for pivot in weigh_pivots(whole, 1.0):
                 tokens = prompted(job.model, pivot.text, pivot.language, job.target)
                 mixture[tokens] = mixture.get(tokens, 0) + pivot.weight
         return mixtures

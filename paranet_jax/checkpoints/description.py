@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field
 
-from paranet_jax.checkpoints.files import ModelFiles, read_json
+from paranet_jax.checkpoints.files import ModelFiles
 from paranet_jax.errors import ParaNetError, first_line
 from paranet_jax.models.architectures import Network
 from paranet_jax.models.layers import ACTIVATIONS
-from paranet_jax.text.marian_tokenizer import MarianTokenizer
-from paranet_jax.text.prompts import Prompts
-from paranet_jax.text.tokenizer import Tokenizer
+from paranet_jax.storage import read_json
+from paranet_jax.tokenization.prompts import Prompts
+from paranet_jax.tokenization.tokenizers import MarianTokenizer, Tokenizer
 
 _TOKENIZER_FAULTS = (RuntimeError, LookupError, TypeError, ValueError)
 

@@ -1,6 +1,5 @@
 """A model's files, from a local folder or the Hugging Face hub."""
 
-import json
 import logging
 import os
 from pathlib import Path
@@ -89,13 +88,3 @@ def _is_hub_name(name: str) -> bool:
     if not owner or not rest or "/" in rest or owner[0] in ".~":
         return False
     return owner in _PRESET_OWNERS or not Path(owner).is_dir()
-
-
-def read_json(path: Path) -> dict[str, Any]:
-    try:
-        content = json.loads(path.read_bytes())
-    except ValueError as error:
-        raise ParaNetError(f"{path} is not valid JSON ({error}); restore the file") from error
-    if not isinstance(content, dict):
-        raise ParaNetError(f"{path} does not hold a JSON object; restore the file")
-    return content

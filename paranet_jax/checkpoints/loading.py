@@ -3,17 +3,18 @@
 import os
 from dataclasses import dataclass, field
 
-from paranet_jax.card import MODEL_TYPE
 from paranet_jax.checkpoints.description import Description
-from paranet_jax.checkpoints.files import ModelFiles, read_json
+from paranet_jax.checkpoints.files import ModelFiles
 from paranet_jax.checkpoints.marian import describe_marian, marian_prompts
+from paranet_jax.checkpoints.model_config import MODEL_TYPE
 from paranet_jax.checkpoints.t5 import describe_t5
 from paranet_jax.checkpoints.tensors import TensorReader
 from paranet_jax.checkpoints.trained import describe_trained
 from paranet_jax.errors import ParaNetError
 from paranet_jax.models.protocol import Model
-from paranet_jax.text.prompts import Prompts, fill_prompt
-from paranet_jax.text.tokenizer import Tokenizer
+from paranet_jax.storage import read_json
+from paranet_jax.tokenization.prompts import Prompts, fill_prompt
+from paranet_jax.tokenization.tokenizers import Tokenizer
 
 _READERS = {"t5": describe_t5, "marian": describe_marian, MODEL_TYPE: describe_trained}
 

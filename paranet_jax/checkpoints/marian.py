@@ -3,11 +3,12 @@
 from typing import Any
 
 from paranet_jax.checkpoints.description import Description, read_marian_tokenizer, require_activation
-from paranet_jax.checkpoints.files import ModelFiles, read_json
+from paranet_jax.checkpoints.files import ModelFiles
 from paranet_jax.checkpoints.tensors import TensorReader
 from paranet_jax.errors import ParaNetError
 from paranet_jax.models.architectures import Network
-from paranet_jax.text.target_tokens import TargetTokens, target_languages
+from paranet_jax.storage import read_json
+from paranet_jax.tokenization.prompts import TargetTokens, target_languages
 
 _SHARED, _HEAD = "model.shared.weight", "lm_head.weight"
 _ENCODER, _DECODER = "model.encoder.embed_tokens.weight", "model.decoder.embed_tokens.weight"

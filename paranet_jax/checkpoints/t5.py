@@ -8,7 +8,7 @@ from paranet_jax.checkpoints.files import ModelFiles
 from paranet_jax.checkpoints.tensors import TensorReader
 from paranet_jax.models.architectures import Network
 from paranet_jax.models.t5 import T5Config
-from paranet_jax.text.prompts import Prompts
+from paranet_jax.tokenization.prompts import Prompts
 
 # Copies of the embedding, and a table that the first T5 releases saved but never used.
 _SPARE_TENSORS = {
@@ -35,7 +35,7 @@ def t5_config(settings: dict[str, Any], tied_head: bool, dtype: str) -> T5Config
         vocab=settings.get("vocab_size", 32128),
         width=settings.get("d_model", 512),
         heads=settings.get("num_heads", 8),
-        depth=settings.get("d_kv", 64),
+        head_dim=settings.get("d_kv", 64),
         feed_forward=settings.get("d_ff", 2048),
         encoder_layers=layers,
         decoder_layers=settings.get("num_decoder_layers") or layers,

@@ -7,9 +7,10 @@ import jax
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
-from paranet_jax.checkpoints.files import ModelFiles, read_json
+from paranet_jax.checkpoints.files import ModelFiles
 from paranet_jax.checkpoints.pickled import PickledTensors
 from paranet_jax.errors import ParaNetError
+from paranet_jax.storage import read_json
 
 _SAMPLES = 1021
 _FILES = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json")

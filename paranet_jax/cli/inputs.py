@@ -1,50 +1,118 @@
-"""The rows that a job is to work on, whatever it takes from each."""
+"""Reading: the rows that a job works on, with one text in each or a pair."""
 
 import hashlib
 import json
 import os
 import stat
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Generic
 
+from paranet_jax.config import Job
+from paranet_jax.errors import ParaNetError
+from paranet_jax.files.formats import TEXT_COLUMN, open_table, text_in
 from paranet_jax.files.journal import row_bytes
-from paranet_jax.files.names import STANDARD_STREAM
+from paranet_jax.files.lines import STANDARD_STREAM
+from paranet_jax.files.pairs import SIDES, PairTable, open_pairs, open_parallel
 from paranet_jax.files.table import Row, Table
+from paranet_jax.runtime.windows import Item
+from paranet_jax.text.words import Pair, checked
 
-Item = TypeVar("Item")
+_WORDS_IN_A_SENTENCE = 3
 
 
-class Inputs(ABC, Generic[Item]):
+class Inputs(Generic[Item]):
     """A regular file is read through when opened, so that a bad line fails at once and progress has a total."""
 
     typed = False
     """Whether someone at a terminal waits for each result."""
 
-    def __init__(self, table: Table, files: Sequence[str], chosen: int | Sequence[int]) -> None:
-        """`chosen` numbers the columns with the texts, from 1. Texts given as arguments have no `files`."""
-        self.table, self._files, self.chosen = table, files, chosen
+    def __init__(
+        self,
+        table: Table,
+        files: Sequence[str],
+        columns: Sequence[int],
+        text: Callable[[Row], Item],
+        notes: Sequence[str],
+    ) -> None:
+        """`text` takes what the models are given from a row's `columns`. Texts given as arguments have no `files`."""
+        self.table, self._files, self.columns, self.text, self.notes = table, files, columns, text, notes
         self.are_arguments = not files
-        self.notes: list[str] = []
-        self.count: int | None = None
+        self.count = 0
         self.digest: str | None = None
         if table.repeatable:
-            self.count, contents = 0, hashlib.sha256(json.dumps(table.columns).encode())
+            contents = hashlib.sha256(json.dumps(table.columns).encode())
             for row in table.rows():
-                self.text(row)
+                text(row)
                 contents.update(row_bytes(row))
                 self.count += 1
             self.digest = contents.hexdigest()
-
-    @abstractmethod
-    def text(self, row: Row) -> Item:
-        """What the models are given."""
 
     def come_from(self, output: str) -> bool:
         """Whether they are read from that file, by any name or through a shell's `<` or `>>`."""
         written = _identity(output, 1)
         return written is not None and any(_identity(name, 0) == written for name in self._files)
+
+
+def text_inputs(job: Job, arguments: Sequence[str] = ()) -> Inputs[str]:
+    if arguments:
+        rows = [Row(number, [text]) for number, text in enumerate(_checked_arguments(arguments), 1)]
+        table = Table("TEXT", "text", [TEXT_COLUMN], lambda: rows, repeatable=True)
+    else:
+        table = open_table(job.input, job.input_format, job.header)
+    if arguments and (job.column or not job.header or job.input_format not in ("", "text")):
+        raise ParaNetError("--column, --no-header and --input-format do not apply to TEXT; give a file with -i")
+    if table.format == "text" and (job.column or not job.header):
+        raise ParaNetError(
+            f"{table.name} is read as text, which has no columns or header; add --input-format csv, tsv or jsonl"
+        )
+    column, notes = table.find(job.column), []
+    name = table.columns[column] if table.header_line else ""
+    if (not job.column or job.column.isdecimal()) and len(name.split()) >= _WORDS_IN_A_SENTENCE:
+        notes.append(f"line {table.header_line}: taken as the header; add --no-header if it is data")
+    inputs = Inputs(table, [] if arguments else [job.input], [column], lambda row: text_in(table, row, column), notes)
+    inputs.typed = not arguments and job.input in STANDARD_STREAM and table.format == "text" and sys.stdin.isatty()
+    return inputs
+
+
+def pair_inputs(options: Namespace) -> Inputs[Pair]:
+    files = _files(options)
+    if len(files) != 1 and (options.columns or options.input_format or options.header):
+        raise ParaNetError("--columns, --header and --input-format apply only to a table; give one with -i")
+    if files:
+        pairs = pair_table(files[0], options) if len(files) == 1 else open_parallel(*files)
+    elif len(options.texts) == 2:
+        given = Row(1, _checked_arguments(options.texts))
+        pairs = PairTable(Table("TEXT", "text", SIDES, lambda: [given], repeatable=True))
+    else:
+        raise ParaNetError(f"A pair is two texts, not {len(options.texts)}; put each in quotes, or give a file with -i")
+
+    def rows() -> Iterator[Row]:
+        return (row._replace(notes=pairs.blanks(row) or row.notes) for row in pairs.table.rows())
+
+    return Inputs(replace(pairs.table, rows=rows), files, pairs.columns, pairs.texts, pairs.notes)
+
+
+def pair_table(name: str, options: Namespace) -> PairTable:
+    return open_pairs(name, options.input_format or "", options.header, options.columns or "")
+
+
+def _files(options: Namespace) -> list[str]:
+    sides = [name for name in (options.a, options.b) if name is not None]
+    if sum(map(bool, (options.texts, options.inputs, sides))) > 1:
+        raise ParaNetError("The pairs were given in several ways; choose one of TEXT, -i, or -a and -b")
+    if len(sides) == 1:
+        raise ParaNetError("-a and -b go together; give both, or a table of pairs with -i")
+    if len(options.inputs) > 2:
+        raise ParaNetError(f"-i was given {len(options.inputs)} times; give one table, or two files of lines")
+    return [] if options.texts else sides or options.inputs or ["-"]
+
+
+def _checked_arguments(texts: Sequence[str]) -> list[str]:
+    return [checked(text, f"TEXT {number}") for number, text in enumerate(texts, 1)]
 
 
 def _identity(name: str, standard: int) -> tuple[int, int] | None:

@@ -1,50 +1,84 @@
-"""The paraphrase job as an `ml_collections` launch: `--config FILE --config.KEY=VALUE`."""
+"""The paraphrase job as an `ml_collections` launch, on one host or on the hosts of a `jax.distributed` cluster."""
 
 import sys
+from argparse import ArgumentParser
+from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
+from itertools import chain, islice, zip_longest
 
-from absl import flags
-from ml_collections import config_flags
-
-from paranet_jax.cli.jobs import model_settings, run_job
+from paranet_jax.cli.commands.paraphrase import paraphrase_schema, paraphraser
+from paranet_jax.cli.inputs import text_inputs
 from paranet_jax.cli.main import reporting_errors
-from paranet_jax.cli.paraphrase import paraphraser
-from paranet_jax.config import Config, resolve
-from paranet_jax.errors import ParaNetError, first_line
+from paranet_jax.cli.models import model_settings
+from paranet_jax.cli.options import read_config
+from paranet_jax.cli.outputs import open_writer
+from paranet_jax.cli.runner import Work, run_job
+from paranet_jax.config import Config
+from paranet_jax.errors import ParaNetError
+from paranet_jax.files.lines import STANDARD_STREAM
+from paranet_jax.presets import resolve
 
 _USAGE = "usage: python decode.py --config configs/default.py [--config.KEY=VALUE ...] [TEXT ...]"
+_RECORDS_PER_ROUND = 1024
 
 
 def main() -> int:
     if {"-h", "--help"} & set(sys.argv):
-        print(f"{_USAGE}\n\nThe keys are listed in docs/configuration.md.")
+        print(f"{_USAGE}\n\nThe keys are listed in docs/reference/configuration.md.")
         return 0
     return reporting_errors(_launch)
 
 
 def _launch() -> None:
-    config, texts = _parse()
-    load = partial(paraphraser, config.job, config, {})
-    if texts and (config.job.input or config.hosts.enabled):
+    parser = ArgumentParser(usage=_USAGE, allow_abbrev=False, add_help=False)
+    parser.add_argument("--config", "-config", nargs="?")
+    options, arguments = parser.parse_known_args()
+    if not options.config:
+        raise ParaNetError(f"No config was given; {_USAGE}")
+    settings, texts = read_config(options.config, arguments)
+    config = resolve(settings)
+    job, load = config.job, partial(paraphraser, config.job, config, {})
+    if texts and (job.input or config.hosts.enabled):
         raise ParaNetError("TEXT cannot be given with job.input or on several hosts; choose one")
     if config.hosts.enabled:
-        from paranet_jax.cli.hosts import run_on_hosts
-
-        run_on_hosts(config.job, config.hosts, load, model_settings(config, {}))
+        _run_on_hosts(config, load)
     else:
-        run_job(config.job, texts, load, model_settings(config, {}))
+        run_job(job, text_inputs(job, texts), load, model_settings(config, {}), paraphrase_schema(job))
 
 
-def _parse() -> tuple[Config, list[str]]:
-    values = flags.FlagValues()
-    flag = config_flags.DEFINE_config_file("config", flag_values=values)
-    try:
-        texts = values(sys.argv)[1:]
-        settings = None if flag.value is None else flag.value.to_dict()
-    except OSError as error:
-        raise ParaNetError("The --config file cannot be read; check the path") from error
-    except Exception as error:  # The flags library runs the user's config file.
-        raise ParaNetError(f"{first_line(error).strip(chr(34))}; see docs/configuration.md") from error
-    if settings is None:
-        raise ParaNetError(f"No config was given; {_USAGE}")
-    return resolve(settings), texts
+def _run_on_hosts(config: Config, load: Callable[[], Work[str]]) -> None:
+    """Every host reads the file and does every n-th row. The first collects the records and writes them."""
+    import jax
+
+    from paranet_jax.runtime.hosts import failing_together, gather, join_cluster
+
+    if (job := config.job).input in STANDARD_STREAM:
+        raise ParaNetError("Several hosts cannot share standard input; set job.input to a file that each can read")
+    join_cluster(config.hosts)
+    with ExitStack() as stack:
+        with failing_together():
+            inputs, writer = text_inputs(job), None
+            if inputs.digest is None:
+                raise ParaNetError(f"{job.input} is not a regular file; set job.input to a file that each can read")
+            rows = iter(inputs.table.rows())
+            if jax.process_index() == 0:
+                writer = stack.enter_context(
+                    open_writer(job, inputs, rows, model_settings(config, {}), paraphrase_schema(job))
+                )
+        if len(set(gather(inputs.digest))) > 1:
+            raise ParaNetError(f"{job.input} differs between hosts; give each the same file")
+        done, finished = gather(writer and [writer.done, writer.finished])[0]
+        if finished:
+            return
+        with failing_together():
+            work = load()
+
+        share = islice(inputs.table.rows(), done + jax.process_index(), None, jax.process_count())
+        records = iter(work(map(inputs.text, share)))
+        while any(by_host := gather(list(islice(records, _RECORDS_PER_ROUND)))):
+            for record in filter(None, chain(*zip_longest(*by_host))):
+                if writer:
+                    writer.write(next(rows), record)
+        if writer:
+            writer.finish()

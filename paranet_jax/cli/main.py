@@ -4,24 +4,14 @@ import argparse
 import os
 import sys
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from importlib.metadata import version
 from typing import NoReturn
 
-from paranet_jax.cli import (
-    align,
-    corpus,
-    evaluate,
-    fit,
-    lexicon,
-    mine,
-    paraphrase,
-    score,
-    sweep,
-    train,
-    translate,
-    tune,
-)
 from paranet_jax.errors import ParaNetError
+
+COMMANDS = "paraphrase score align fit translate train corpus sweep lexicon tune mine evaluate"
+"""The files in `commands/`, in the order of the help."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -33,11 +23,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="paranet", description="Paraphrase text by translating it through several languages.")
     parser.add_argument("--version", action="version", version=f"%(prog)s {version('paranet-jax')}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in (paraphrase, score, align, fit, translate, train, corpus, sweep, lexicon, tune, mine, evaluate):
-        name = command.__name__.rpartition(".")[2]
-        own = commands.add_parser(name, help=command.__doc__, description=command.__doc__, allow_abbrev=False)
-        command.add_arguments(own)
-        own.set_defaults(run=command.run)
+    for name in COMMANDS.split():
+        command = import_module(f"paranet_jax.cli.commands.{name}")
+        subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__, allow_abbrev=False)
+        command.add_arguments(subparser)
+        subparser.set_defaults(run=command.run)
     options, others = parser.parse_known_args(arguments)
     if "overrides" in options:
         options.overrides = others

@@ -1,31 +1,26 @@
-"""Options that several commands share."""
+"""Options that several commands share, and the `--config` flags of `train.py` and `decode.py`."""
 
-from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from collections.abc import Callable, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from paranet_jax.config import DTYPES, PRESETS, updated
-from paranet_jax.errors import ParaNetError
+from paranet_jax.config import DTYPES, Job, Sampling, require_known, run_config_file, updated
+from paranet_jax.errors import ParaNetError, first_line, require_count
+from paranet_jax.files.formats import FORMATS
 from paranet_jax.files.output import check_place
-from paranet_jax.job import FORMATS, Job, Sampling
+from paranet_jax.files.pairs import PAIR_FORMATS
+from paranet_jax.presets import PRESETS
 
-_MODEL_OVERRIDES = (
-    "language",
-    "languages",
-    "pivots",
-    "pivot_mass",
-    "beam",
-    "shortlist",
-    "dtype",
-    "batch_tokens",
-    "cache",
-)
+_MODEL_OVERRIDES = "language languages pivots pivot_mass beam shortlist dtype batch_tokens cache"
 
 
 def add_shared_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("texts", nargs="*", metavar="TEXT", help="with no TEXT and no -i, standard input is read")
-    _add_file_arguments(parser)
+    add = parser.add_argument_group("files").add_argument
+    add_input_arguments(add)
+    add_output_arguments(add)
     parser.add_argument("--beam", type=int, metavar="W", help="beam width (default: 4)")
     parser.add_argument("--shortlist", metavar="DIR", help="search faster, among the pieces that these lexicons allow")
     _add_device_arguments(parser.add_argument)
@@ -34,6 +29,22 @@ def add_shared_arguments(parser: ArgumentParser) -> None:
     group.add_argument("--temperature", type=float, metavar="T", help="default: 1")
     group.add_argument("--top-p", type=float, metavar="P", help="default: 1")
     group.add_argument("--seed", type=int, help="default: 0")
+
+
+def add_pair_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("texts", nargs="*", metavar="TEXT", help="two texts; with none, and no file, standard input")
+    add = parser.add_argument_group("files").add_argument
+    add_table_arguments(add, "a pair in each row of TSV, CSV or JSON Lines; given twice, as -a and -b")
+    add("-a", metavar="FILE", help="the first texts, one on each line")
+    add("-b", metavar="FILE", help="the second texts, in the same order")
+    add_output_arguments(add)
+
+
+def add_table_arguments(add: Callable[..., object], about_input: str) -> None:
+    add("-i", "--input", dest="inputs", action="append", default=[], metavar="FILE", help=about_input)
+    add("--input-format", choices=PAIR_FORMATS, help="default: by the input's name, else tsv")
+    add("--columns", metavar="A,B", help="the two columns with the texts: names, or numbers from 1")
+    add("--header", action=BooleanOptionalAction, help="whether the first row is one (default: only if it shows)")
 
 
 def add_model_arguments(parser: ArgumentParser) -> None:
@@ -62,7 +73,7 @@ def add_cache_argument(add: Callable[..., object]) -> None:
 
 def model_overrides(options: Namespace) -> dict[str, Any]:
     """The keyword arguments of `ParaNet.load` that were given."""
-    return {name: value for name in _MODEL_OVERRIDES if (value := getattr(options, name, None)) is not None}
+    return {name: value for name in _MODEL_OVERRIDES.split() if (value := getattr(options, name, None)) is not None}
 
 
 def refuse_options(options: Namespace, names: str, reason: str) -> None:
@@ -73,7 +84,7 @@ def refuse_options(options: Namespace, names: str, reason: str) -> None:
 
 
 def check_picture(name: str, overwrite: bool) -> None:
-    from paranet_jax.pivoting.pairs.picture import picture_format
+    from paranet_jax.similarity.picture import picture_format
 
     picture_format(name)
     check_place(name)
@@ -84,12 +95,6 @@ def check_picture(name: str, overwrite: bool) -> None:
 def _add_device_arguments(add: Callable[..., object]) -> None:
     add("--dtype", choices=DTYPES, help="default: auto, the fastest that suits the device")
     add("--batch-tokens", type=int, metavar="N", help="tokens x pivots x beams a device holds")
-
-
-def _add_file_arguments(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("files").add_argument
-    add_input_arguments(add)
-    add_output_arguments(add)
 
 
 def add_input_arguments(add: Callable[..., object]) -> None:
@@ -122,3 +127,41 @@ def job_from(options: Namespace, defaults: Job) -> Job:
 
 def same_file(first: str, second: str) -> bool:
     return Path(first).expanduser().resolve() == Path(second).expanduser().resolve()
+
+
+def require_counts(options: Namespace, names: str) -> None:
+    for name in names.split():
+        if (count := getattr(options, name)) is not None:
+            require_count(f"--{name.replace('_', '-')}", count)
+
+
+def read_config(
+    file: str, arguments: Sequence[str], completed: Callable[[Any], Any] = lambda config: config
+) -> tuple[dict[str, Any], list[str]]:
+    """The config of `FILE` or `FILE:TEXT`, with each `--config.KEY=VALUE` applied, and the other arguments."""
+    from absl import flags
+    from ml_collections import ConfigDict, config_flags
+
+    name, _, text = file.partition(".py:")
+    found = completed(run_config_file(Path(f"{name}.py" if text else file).expanduser(), *filter(None, [text])))
+    if not hasattr(found, "items"):
+        raise ParaNetError(f"get_config() of {file} must return a group of keys, not {found!r}")
+    config = found if isinstance(found, ConfigDict) else ConfigDict(found)
+    for argument in takewhile("--".__ne__, arguments):
+        if argument.startswith("--config."):
+            _require_key(config, argument.removeprefix("--config.").partition("=")[0].partition("[")[0])
+    values, command = flags.FlagValues(), ["paranet", *arguments]
+    flag = config_flags.DEFINE_config_dict("config", config, flag_values=values, sys_argv=command)
+    try:
+        others = values(command)[1:]
+    except (flags.Error, TypeError, LookupError, ValueError) as error:
+        raise ParaNetError(f"{first_line(error)}; write an override as --config.KEY=VALUE") from error
+    return flag.value.to_dict(), others
+
+
+def _require_key(config: Any, key: str) -> None:
+    where = ""
+    for part in key.split("."):
+        known = list(config.keys()) if hasattr(config, "keys") else []
+        require_known(part, known, where)
+        config, where = config[part], f"{where}{part}."

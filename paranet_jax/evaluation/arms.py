@@ -13,7 +13,7 @@ from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 from scipy.special import entr
 from sklearn.feature_extraction.text import CountVectorizer
 
-from paranet_jax.evaluation.intervals import Estimate, Parts, bootstrap
+from paranet_jax.evaluation.intervals import Estimate, Strata, bootstrap
 
 _FREQUENCIES = {0: "0", 1: "1", 2: "2–4", 5: "5–9", 10: "10–99", 100: "100+"}
 _NAMES = {"single": "Single", "wmt": "WMT", "family": "Family", "span": "Span"}
@@ -51,7 +51,7 @@ def word_entropy(texts: Sequence[str]) -> Estimate:
         return Estimate(0.0, 0.0, 0.0)
     counts = CountVectorizer(analyzer=words).fit_transform(texts).T.tocsr()
 
-    def figure(parts: Parts) -> float:
+    def figure(parts: Strata) -> float:
         drawn = counts @ np.bincount(parts[0], minlength=len(texts))
         return float(entr(drawn / max(1, drawn.sum())).sum())
 

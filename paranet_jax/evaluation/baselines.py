@@ -8,9 +8,9 @@ from jaxtyping import Float
 from sacrebleu import CHRF
 
 from paranet_jax.errors import ParaNetError, first_line
-from paranet_jax.pivoting.pairs.paths import Pair
-from paranet_jax.text.overlaps import token_cosine
-from paranet_jax.translation.buckets import chunks
+from paranet_jax.runtime.windows import chunks
+from paranet_jax.text.metrics import token_cosine
+from paranet_jax.text.words import Pair
 
 Baseline = Callable[[Sequence[Pair]], Float[np.ndarray, "pair"]]
 

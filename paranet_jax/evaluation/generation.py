@@ -4,10 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from paranet_jax.evaluation.intervals import Estimate, estimate
-from paranet_jax.files.reading import tab_rows
-from paranet_jax.files.source import Source
-from paranet_jax.text.bleu import REWORDED, bleu, ibleu, overlap
-from paranet_jax.translation.buckets import evenly_spaced
+from paranet_jax.files.formats import tab_rows
+from paranet_jax.files.lines import InputFile
+from paranet_jax.learned.candidates import CandidateDrawer
+from paranet_jax.learned.reranker import Reranker
+from paranet_jax.runtime.windows import evenly_spaced
+from paranet_jax.text.metrics import REWORDED, bleu, ibleu, overlap
 
 TRUSTED_SCORE = 0.8
 ROUND_TRIP = "round trip"
@@ -20,14 +22,14 @@ class Example(NamedTuple):
     references: list[str]
 
 
-class Output(NamedTuple):
+class SystemOutput(NamedTuple):
     text: str
     score: float | None = None
 
 
 def read_examples(name: str, count: int | None) -> list[Example]:
     """`source⇥reference⇥…` lines. With `count`, that many evenly spaced ones."""
-    source, examples = Source(name), []
+    source, examples = InputFile(name), []
     for row in tab_rows(source, "a source, a tab and a reference"):
         references = [cell for cell in row.cells[1:] if cell.strip()]
         if not references or not row.cells[0].strip():
@@ -37,11 +39,11 @@ def read_examples(name: str, count: int | None) -> list[Example]:
 
 
 def measure(
-    examples: Sequence[Example], outputs: Sequence[Sequence[Output]], faithful: Faithful | None
+    examples: Sequence[Example], outputs: Sequence[Sequence[SystemOutput]], faithful: Faithful | None
 ) -> list[dict[str, Any]]:
     """Each sentence's figures. No output is not usable, and has a BLEU of 0."""
 
-    def trusted(own: Sequence[Output]) -> list[Output]:
+    def trusted(own: Sequence[SystemOutput]) -> list[SystemOutput]:
         return [one for one in own if one.score is not None and one.score >= TRUSTED_SCORE]
 
     both = list(zip(examples, outputs, strict=True))
@@ -68,10 +70,10 @@ def summarise(systems: Mapping[str, Sequence[Mapping[str, Any]]]) -> dict[str, d
     for name, rows in systems.items():
         measures = [key for key in ("usable", "faithful", "reworded", "ibleu", "self_bleu") if key in rows[0]]
         own = {key: estimate([row[key] for row in rows]) for key in measures}
-        trips = [other for title, other in systems.items() if title.startswith(ROUND_TRIP)]
+        routes = [other for title, other in systems.items() if title.startswith(ROUND_TRIP)]
         if any(row["score"] is not None for row in rows):
-            for key in [key for key in ("usable", "ibleu") if key in measures and trips]:
-                best = max(trips, key=lambda other: sum(row[key] for row in other))
+            for key in [key for key in ("usable", "ibleu") if key in measures and routes]:
+                best = max(routes, key=lambda other: sum(row[key] for row in other))
                 own[f"{key}_gain"] = estimate([float(a[key]) - b[key] for a, b in zip(rows, best, strict=True)])
             own["has_trusted"] = estimate([row["trusted"] > 0 for row in rows])
             if "faithful" in measures:
@@ -79,3 +81,29 @@ def summarise(systems: Mapping[str, Sequence[Mapping[str, Any]]]) -> dict[str, d
                 own["trusted_faithful"] = estimate([row["trusted_faithful"] for row in rows], counts)
         summary[name] = own
     return summary
+
+
+def measure_reranker(reranker: Reranker, examples: Sequence[Example]) -> list[dict[str, float]]:
+    """Each sentence's iBLEU (Table 6). The first hypothesis is that of the K-best list, before any is dropped.
+
+    The reranker also copies the source's case, so the first hypothesis is given with that alone too.
+    """
+    net, sources, count = reranker.net, [example.source for example in examples], reranker.candidates
+    searched, reordered = net.paraphrase(sources, count, raw=True), reranker.paraphrase(sources, 1)
+    drawer, rows = CandidateDrawer(net, count), []
+    for (source, references), raw, ordered in zip(examples, searched, reordered, strict=True):
+        first, best = (own[0].text if own else "" for own in (raw, ordered))
+        sentence = drawer.plain_sentence(source)
+        texts = {
+            "copy": source,
+            "first": first,
+            "recased": sentence.cased(first) if sentence else first,
+            "reranked": best,
+        }
+        row = {name: ibleu(text, source, references) for name, text in texts.items()}
+        rows.append(row | {"gain": row["reranked"] - row["first"]})
+    return rows
+
+
+def summarise_reranker(rows: Sequence[Mapping[str, float]]) -> dict[str, Estimate | None]:
+    return {key: estimate([row[key] for row in rows]) for key in rows[0]}

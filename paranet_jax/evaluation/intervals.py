@@ -8,7 +8,7 @@ from jaxtyping import Int
 
 _RESAMPLES = 2000
 
-Parts = Sequence[Int[np.ndarray, "row"]]
+Strata = Sequence[Int[np.ndarray, "row"]]
 
 
 class Estimate(NamedTuple):
@@ -25,14 +25,14 @@ def estimate(values: Sequence[float], weights: Sequence[float] | None = None) ->
     if not table[1].any():
         return None
 
-    def ratio(parts: Parts) -> float:
+    def ratio(parts: Strata) -> float:
         total, weight = table[:, parts[0]].sum(axis=1)
         return total / weight if weight else np.nan
 
     return bootstrap(ratio, [np.arange(len(values))])
 
 
-def bootstrap(figure: Callable[[Parts], float], parts: Parts) -> Estimate:
+def bootstrap(figure: Callable[[Strata], float], parts: Strata) -> Estimate:
     """Each part's rows are resampled among themselves. A resample whose figure is NaN does not count."""
     random = np.random.default_rng(0)
     values = [figure([rows[random.integers(len(rows), size=len(rows))] for rows in parts]) for _ in range(_RESAMPLES)]

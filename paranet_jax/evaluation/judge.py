@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Sequence
 
 from paranet_jax.errors import ParaNetError, first_line
-from paranet_jax.translation.windows import progress_bar
+from paranet_jax.runtime.windows import progress_bar
+from paranet_jax.text.words import Pair
 
 _BATCH = 16
-
-Pair = tuple[str, str]
 
 
 class Judge:

@@ -35,7 +35,7 @@ def sweep_picture(figures: Mapping[str, Mapping[int, Estimate]], metric: str, fo
     from matplotlib import colormaps
     from matplotlib.figure import Figure
 
-    from paranet_jax.pivoting.pairs.picture import rendered
+    from paranet_jax.similarity.picture import rendered
 
     figure = Figure(figsize=(max(4, 1.5 + len(figures)), 3.2), layout="constrained")
     axes, counts = figure.add_subplot(ylabel=metric), list(next(iter(figures.values())))

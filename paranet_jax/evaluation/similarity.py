@@ -10,20 +10,19 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
+from paranet_jax.config import MEASURES, PARASTAT_MEASURES
 from paranet_jax.errors import ParaNetError
 from paranet_jax.evaluation.baselines import Baseline
-from paranet_jax.evaluation.datasets import Rated
-from paranet_jax.evaluation.rules import Answers
-from paranet_jax.evaluation.systems import System, varied
-from paranet_jax.job import MEASURES, PARASTAT_MEASURES
+from paranet_jax.evaluation.datasets import Answers, RatedPair
 from paranet_jax.learned.agreement import best_threshold
 from paranet_jax.learned.features import feature_table
 from paranet_jax.learned.regression import Regressor, fold_numbers
 from paranet_jax.learned.scorer import LEAF, Scorer
-from paranet_jax.pivoting.pairs.batches import TOO_LONG, for_all
-from paranet_jax.pivoting.pairs.measures import similarities
-from paranet_jax.pivoting.pairs.paths import Pair
-from paranet_jax.pivoting.paranet import ParaNet, routes_of
+from paranet_jax.paranet import ParaNet
+from paranet_jax.similarity.measures import similarities
+from paranet_jax.similarity.pairs import TOO_LONG, for_all
+from paranet_jax.smt.parastat import System
+from paranet_jax.text.words import Pair
 
 PHRASES_IN_A_FOLD = 200
 FITTED = "fitted"
@@ -32,8 +31,8 @@ FITTED = "fitted"
 @dataclass(frozen=True)
 class Experiment:
     task: str
-    test: Sequence[Rated]
-    train: Sequence[Rated]
+    test: Sequence[RatedPair]
+    train: Sequence[RatedPair]
     trees: int
 
     def __post_init__(self) -> None:
@@ -49,7 +48,7 @@ class Experiment:
 
     def check(self, net: System) -> None:
         for pair in (*self.test, *self.train):
-            if not (net._fits(pair.a) and net._fits(pair.b)):
+            if not (net.fits(pair.a) and net.fits(pair.b)):
                 raise ParaNetError(f"{pair.place} has a text that {TOO_LONG}")
 
     def without_pivots(self, net: System, baselines: Mapping[str, Baseline]) -> dict[str, Answers]:
@@ -63,7 +62,7 @@ class Experiment:
         if not isinstance(net, ParaNet):
             a, b = zip(*self._scored(), strict=True)
             return {own: self._answers(net.score(a, b, measure=own, union=True)) for own in PARASTAT_MEASURES}
-        fitted, routes = {FITTED: self._fitted(net)} if self.fits else {}, routes_of(net)
+        fitted, routes = {FITTED: self._fitted(net)} if self.fits else {}, net.routes
         # With attention, they are the features' readings, which the cache has.
         work = partial(similarities, routes, measures=MEASURES[1:], union=True, attend=self.fits)
         columns = for_all(routes, self._scored(), work, True).T
@@ -92,7 +91,7 @@ class Experiment:
 
     def _cross_validated(self, net: ParaNet) -> Float[np.ndarray, "pair"]:
         pairs, phrases = _texts(self.test), [pair.group for pair in self.test]
-        table, ratings = feature_table(routes_of(net), pairs, True), np.array([pair.rating for pair in self.test])
+        table, ratings = feature_table(net.routes, pairs, True), np.array([pair.rating for pair in self.test])
         folds = fold_numbers(phrases, max(2, math.ceil(len(set(phrases)) / PHRASES_IN_A_FOLD)), 0)
         scores, (sources, paraphrases) = np.empty(len(pairs)), np.array(pairs).T
         for held in (folds == number for number in np.unique(folds)):
@@ -106,15 +105,15 @@ class Experiment:
 def each_combination(net: System) -> Iterator[System]:
     for size in range(1, len(net.languages) + 1):
         for codes in combinations(net.languages, size):
-            yield varied(net, languages=",".join(codes))
+            yield net.varied(languages=",".join(codes))
 
 
-def by_pivot_count(net: System, pairs: Sequence[Rated], counts: Sequence[int]) -> dict[int, Answers]:
+def by_pivot_count(net: System, pairs: Sequence[RatedPair], counts: Sequence[int]) -> dict[int, Answers]:
     """Through each text's own pivots, so that a count of 1 is a single pivot in each language."""
     a, b = zip(*_texts(pairs), strict=True)
     measure = "token-mix" if isinstance(net, ParaNet) else "sentence-mix"
-    return {count: Answers(varied(net, pivots=count).score(a, b, measure=measure)) for count in counts}
+    return {count: Answers(net.varied(pivots=count).score(a, b, measure=measure)) for count in counts}
 
 
-def _texts(pairs: Sequence[Rated]) -> list[Pair]:
+def _texts(pairs: Sequence[RatedPair]) -> list[Pair]:
     return [(pair.a, pair.b) for pair in pairs]

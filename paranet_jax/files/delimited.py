@@ -1,16 +1,148 @@
-"""Reading CSV and TSV."""
+"""Reading CSV and TSV, and finding how a file separates and quotes its cells."""
 
-from collections.abc import Iterator
+import csv
+import re
+from collections.abc import Iterable, Iterator
 from itertools import islice
+from typing import Any, NamedTuple
 
 from paranet_jax.errors import ParaNetError
-from paranet_jax.files.dialects import find_dialect, is_merged, previewed
-from paranet_jax.files.source import Source
-from paranet_jax.files.splitting import Split, split, used_width
-from paranet_jax.files.table import Row, Table
+from paranet_jax.files.lines import PREVIEW_LINES, InputFile
+from paranet_jax.files.table import Row, Table, has_decimal_comma
+
+# The default limit would refuse a cell of over 128 KiB.
+csv.field_size_limit(2**31 - 1)
+
+_DECLARATION = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
+_DELIMITERS = ",;\t|"
+_WORTH_QUOTING = re.compile(r'[,;"]|^\s|\s$|^$')
 
 
-def read_delimited(source: Source, format: str, header: bool) -> Table:
+class Split(NamedTuple):
+    line: int
+    cells: list[str]
+    """Empty if its quotes do not pair up."""
+    lines: list[str]
+
+
+def declared_delimiter(line: str) -> str:
+    """From Excel's `sep=;` line."""
+    match = _DECLARATION.fullmatch(line)
+    return match[1] if match else ""
+
+
+def split(lines: Iterable[str], delimiter: str, **options: Any) -> Iterator[Split]:
+    """The rows that hold something, each with the lines that it came from."""
+    taken: list[str] = []
+
+    def feed() -> Iterator[str]:
+        for number, line in enumerate(lines, 1):
+            taken.append(line)
+            yield "\n" if number == 1 and declared_delimiter(line) else f"{line}\n"
+
+    reader, start = csv.reader(feed(), delimiter=delimiter, strict=True, **options), 1
+    while True:
+        try:
+            if used_width(cells := next(reader)):
+                yield Split(start, cells, taken.copy())
+        except csv.Error:
+            yield Split(start, [], taken.copy())
+        except StopIteration:
+            return
+        start += len(taken)
+        taken.clear()
+
+
+def used_width(cells: list[str]) -> int:
+    """Without the empty cells at the end."""
+    width = len(cells)
+    while width and not cells[width - 1].strip():
+        width -= 1
+    return width
+
+
+def find_dialect(source: InputFile, format: str, header: bool) -> dict[str, Any]:
+    """Arguments for `split`."""
+    start = list(islice(source.preview(), PREVIEW_LINES))
+    delimiter = declared_delimiter(start[0]) if start else ""
+    delimiter = delimiter or ("\t" if format == "tsv" else _likeliest_delimiter(source, start, header))
+    if delimiter == "\t":
+        return {"delimiter": "\t", "quoting": csv.QUOTE_NONE if _quotes_are_text(source) else csv.QUOTE_MINIMAL}
+    # A header typed as `id, text` shows that the spaces are not part of the cells.
+    first = next(split(start, delimiter), None)
+    spaced = header and first and first.cells[1:] and all(cell.startswith(" ") for cell in first.cells[1:])
+    return {"delimiter": delimiter, "skipinitialspace": bool(spaced)}
+
+
+def previewed(source: InputFile, **dialect: Any) -> Iterator[Split]:
+    """Without a row that is broken only because the preview of a pipe ends within it."""
+    for row in split(source.preview(), **dialect):
+        if row.cells or source.preview_is_whole or row.line + len(row.lines) <= PREVIEW_LINES:
+            yield row
+
+
+def is_merged(row: Split, width: int) -> bool:
+    """Whether quotes join what are whole rows or cells of a tab-separated table without them."""
+    joined = len(row.lines) > 1 or len(row.cells) < width
+    return joined and width > 1 and all(line.count("\t") + 1 == width for line in (row.lines[0], row.lines[-1]))
+
+
+def _likeliest_delimiter(source: InputFile, lines: list[str], header: bool) -> str:
+    """Of those that split the first row, the one that gives most rows its width."""
+    shares = {}
+    for delimiter in _DELIMITERS:
+        rows = [row.cells for row in split(lines, delimiter)]
+        if rows and not rows[0] and delimiter == "\t":
+            rows = [row.cells for row in split(lines, delimiter, quoting=csv.QUOTE_NONE)]
+        if rows and (width := len(rows[0])) > 1:
+            share = sum(used_width(cells) <= width <= len(cells) for cells in rows) / len(rows)
+            # With no header, the first row may only be a sentence with a semicolon in it.
+            if header or share > 0.5:
+                shares[delimiter] = share
+    best = [delimiter for delimiter, share in shares.items() if share == max(shares.values())]
+    if best == [",", ";"] and all(any(map(has_decimal_comma, row.cells)) for row in split(lines, ";")):
+        return ";"
+    if len(best) > 1 and "\t" not in best:
+        raise source.fault(
+            1, f"could be split at {best[0]!r} or at {best[1]!r}; add a first line sep={best[0]} or sep={best[1]}"
+        )
+    if best:
+        return "\t" if "\t" in best else best[0]
+    # One column. Where spreadsheets separate with semicolons, they leave a sentence's commas unquoted.
+    after_commas = [row.cells[1] for row in split(lines, ",") if len(row.cells) > 1]
+    return ";" if 2 * sum(cell.startswith(" ") for cell in after_commas) > len(after_commas) else ","
+
+
+def _quotes_are_text(source: InputFile) -> bool:
+    """Spreadsheets quote the cells of a TSV file as in CSV. Most corpora quote nothing, so a quote is a character."""
+    bare = quoted = width = 0  # The first two are lines that prove it.
+    looks_bare = quotes_freely = False
+    for row in previewed(source, delimiter="\t"):
+        pieces = row.lines[0].split("\t")
+        if not width:
+            width, quotes_freely = len(row.cells or pieces), any(piece.startswith('"') for piece in pieces)
+        if not row.cells or is_merged(row, width):
+            bare = bare or row.line
+        elif width == 1 and len(row.lines) > 1 and '""' not in "".join(row.lines) and not quotes_freely:
+            raise source.fault(row.line, "starts one quoted cell or several rows; read it as CSV or as text")
+        elif len(row.lines) > 1 or len(row.cells) != len(pieces):
+            quoted = quoted or row.line
+        else:
+            for cell, piece in zip(row.cells, pieces, strict=True):
+                if cell == piece:
+                    looks_bare |= '"' in cell
+                elif '"' in cell:
+                    quoted = quoted or row.line
+                else:
+                    looks_bare |= not quotes_freely and not _WORTH_QUOTING.search(cell)
+    if bare and quoted:
+        raise source.fault(
+            bare, f"seems to have a bare quote, but line {quoted} has a quoted cell; mend one, or save it as CSV"
+        )
+    return bool(bare or (looks_bare and not quoted))
+
+
+def read_delimited(format: str, source: InputFile, header: bool) -> Table:
     dialect = find_dialect(source, format, header)
     tabs = dialect["delimiter"] == "\t"
     preview = previewed(source, **dialect)
@@ -45,13 +177,13 @@ def read_delimited(source: Source, format: str, header: bool) -> Table:
     return Table(source.name, format, columns, rows, source.regular, first.line if header else 0, dialect["delimiter"])
 
 
-def _no_rows(source: Source) -> list[Row]:
+def _no_rows(source: InputFile) -> list[Row]:
     for row in split(source.lines(), ","):
         if not source.preview_is_whole:
             raise source.fault(row.line, "ends a first row that is too far down a pipe; give the file with -i")
     return []
 
 
-def _bad_quotes(source: Source, row: Split, tabs: bool) -> ParaNetError:
+def _bad_quotes(source: InputFile, row: Split, tabs: bool) -> ParaNetError:
     remedy = "give the file with -i" if tabs else 'put the whole cell in quotes, and write its own as ""'
     return source.fault(row.line, f"has a quote that does not close at the end of its cell; {remedy}")

@@ -18,7 +18,7 @@ HEADER, ROW, END = b"h", b"r", b"e"
 _ENTRY = struct.Struct("<cIII")
 
 
-class Entry(NamedTuple):
+class JournalEntry(NamedTuple):
     kind: bytes
     size: int
     checksum: int
@@ -46,11 +46,11 @@ class Journal:
             return {}
         return description if isinstance(description, dict) else {}
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[JournalEntry]:
         with self.path.open("rb") as file:
             file.seek(self._start)
             while len(data := file.read(_ENTRY.size)) == _ENTRY.size and data[:1] in (HEADER, ROW, END):
-                yield Entry(*_ENTRY.unpack(data))
+                yield JournalEntry(*_ENTRY.unpack(data))
 
     def open(self) -> None:
         self._file = self.path.open("ab")

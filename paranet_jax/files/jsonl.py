@@ -1,11 +1,11 @@
-"""Reading JSON Lines: one object on each line, whose keys are the columns."""
+"""Reading and writing JSON Lines: one object on each line, whose keys are the columns."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from paranet_jax.files.source import Source
-from paranet_jax.files.table import Row, Table
+from paranet_jax.files.lines import InputFile
+from paranet_jax.files.table import Row, Table, unused_names
 
 
 class _Number(float):
@@ -14,7 +14,7 @@ class _Number(float):
     spelling: str
 
 
-def read_jsonl(source: Source) -> Table:
+def read_jsonl(source: InputFile) -> Table:
     keys = dict.fromkeys(key for _, _, fields in _objects(source, source.preview()) for key in fields)
 
     def rows() -> Iterator[Row]:
@@ -50,7 +50,7 @@ def _distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _DECODER = json.JSONDecoder(parse_float=_number, object_pairs_hook=_distinct)
 
 
-def _objects(source: Source, lines: Iterable[str]) -> Iterator[tuple[int, str, dict[str, Any]]]:
+def _objects(source: InputFile, lines: Iterable[str]) -> Iterator[tuple[int, str, dict[str, Any]]]:
     for number, padded in enumerate(lines, 1):
         # Files that were joined with `cat` have byte-order marks within.
         if not (line := padded.lstrip("\ufeff").strip()):
@@ -66,3 +66,30 @@ def _objects(source: Source, lines: Iterable[str]) -> Iterator[tuple[int, str, d
         if not isinstance(fields, dict):
             raise source.fault(number, 'is not a JSON object; put one on each line, such as {"text": "Hello."}')
         yield number, line, fields
+
+
+# Valid inside a JSON string, but many readers of JSON Lines would end the line there.
+_LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
+
+
+def as_json(fields: Mapping[str, Any]) -> str:
+    return json.dumps(fields, ensure_ascii=False).translate(_LINE_BREAKS)
+
+
+class JsonWriter:
+    """The row's own fields, then the added ones. A line of text has none of its own."""
+
+    def __init__(self, table: Table, added: Sequence[str]) -> None:
+        self._table = table
+        self._keys = [] if table.format == "text" else unused_names(table.columns)
+        self.names = dict(zip(added, unused_names(added, self._keys), strict=True))
+
+    def line(self, row: Row, added: Mapping[str, Any]) -> str:
+        names = unused_names([self.names.get(key, key) for key in added], self._keys)
+        fields = dict(zip(names, added.values(), strict=True))
+        self._table.refuse_late_keys(row, [key for key in row.late_keys if key in fields])
+        if not row.json:
+            return as_json(dict(zip(self._keys, row.values, strict=False)) | fields) + "\n"
+        # Spliced, so that each number keeps its digits.
+        own = row.json[1:-1].strip().translate(_LINE_BREAKS)
+        return "{" + (f"{own}, " if own else "") + as_json(fields)[1:] + "\n"

@@ -4,13 +4,11 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 from paranet_jax.errors import ParaNetError
-from paranet_jax.files.headers import is_row_name, plain_name
 from paranet_jax.files.jsonl import as_cell
-from paranet_jax.files.pairs import PairTable
-from paranet_jax.files.table import Row, Table
-from paranet_jax.files.values import as_answer, as_number
+from paranet_jax.files.pairs import PairTable, is_row_name, plain_name
+from paranet_jax.files.table import Row, Table, as_answer, as_number
 
-Value = TypeVar("Value")
+Parsed = TypeVar("Parsed")
 
 _USUAL_NAMES = ("score", "rating", "label", "similarity", "gold", "isduplicate")
 
@@ -44,7 +42,7 @@ def read_judgements(pairs: PairTable, rating: str = "", label: str = "", group: 
         rated, labelled = (None, index) if _are_labels([as_cell(row.values[index]) for row in rows]) else (index, None)
         note = f"column {table.columns[index]!r} is taken as the {'labels' if rated is None else 'ratings'}"
 
-    def read(index: int, parse: Callable[[str], Value | None], wanted: str, row: Row) -> Value:
+    def read(index: int, parse: Callable[[str], Parsed | None], wanted: str, row: Row) -> Parsed:
         cell = as_cell(row.values[index])
         if (value := parse(cell)) is None:
             found = f"has {cell[:40]!r}" if cell.strip() else "has nothing"

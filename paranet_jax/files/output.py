@@ -1,6 +1,7 @@
 """Where the rows go: a stream, or a file that is guarded and can be resumed."""
 
 import os
+import struct
 import sys
 import zlib
 from collections.abc import Iterator, Mapping
@@ -10,12 +11,49 @@ from typing import Any, BinaryIO
 
 from paranet_jax.errors import ParaNetError
 from paranet_jax.files.journal import END, HEADER, ROW, VERSION, Journal, row_bytes
-from paranet_jax.files.locking import locked
-from paranet_jax.files.names import STANDARD_STREAM, is_gzip
-from paranet_jax.files.packing import Gzip, Plain
+from paranet_jax.files.lines import STANDARD_STREAM
 from paranet_jax.files.table import Row
+from paranet_jax.storage import changed_settings, flattened, locked
 
+_GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"
 _START_AGAIN = "choose another output, or start again with --overwrite"
+
+
+class Plain:
+    """Turns an output's text into bytes, a piece at a time, so that it can be continued after any piece."""
+
+    def pack(self, text: str) -> bytes:
+        # Half of a surrogate pair can come only from a JSON escape, and becomes that escape again.
+        return text.encode("utf-8", "backslashreplace")
+
+    def recall(self, piece: bytes) -> None:
+        """Take note of a piece that an earlier run wrote."""
+
+    def end(self) -> bytes:
+        return b""
+
+
+class Gzip(Plain):
+    """One gzip member. The `gzip` module cannot continue one, and a member for each row would not compress."""
+
+    def __init__(self) -> None:
+        self._deflate = zlib.compressobj(wbits=-zlib.MAX_WBITS)
+        self._inflate = zlib.decompressobj(wbits=16 + zlib.MAX_WBITS)
+        self._header, self._checksum, self._size = _GZIP_HEADER, 0, 0
+
+    def pack(self, text: str) -> bytes:
+        header, data = self._header, super().pack(text)
+        self._count(data)
+        return header + self._deflate.compress(data) + self._deflate.flush(zlib.Z_SYNC_FLUSH)
+
+    def recall(self, piece: bytes) -> None:
+        self._count(self._inflate.decompress(piece))
+
+    def end(self) -> bytes:
+        return self._header + self._deflate.flush() + struct.pack("<II", self._checksum, self._size % 2**32)
+
+    def _count(self, data: bytes) -> None:
+        self._header, self._checksum, self._size = b"", zlib.crc32(data, self._checksum), self._size + len(data)
 
 
 class Output:
@@ -63,9 +101,9 @@ class OutputFile(Output):
         self._unproven = 0
         """Bytes past `_position` that the journal does not vouch for. They stay only if this run writes the same."""
 
-    def resume(self, rows: Iterator[Row]) -> None:
+    def resume(self, rows: Iterator[Row], implied: Mapping[str, Any]) -> None:
         """Check what is there against the journal, and take the rows that it covers from `rows`."""
-        self._check_description()
+        self._check_description(implied)
         size, self._kept_entries, short = os.fstat(self._stream.fileno()).st_size, 0, False
         for entry in self._journal.entries():
             if short := self._position + entry.size > size:
@@ -90,16 +128,14 @@ class OutputFile(Output):
         self._unproven = 0 if torn else size - self._position
         self._stream.seek(self._position)
 
-    def _check_description(self) -> None:
+    def _check_description(self, implied: Mapping[str, Any]) -> None:
         before = self._journal.description()
         if not before:
             raise self._refusal(f"it has no {self._journal.path.name} beside it, so it may not be paranet's")
         if before.get("version") != VERSION:
             raise self._refusal("another version of paranet wrote it")
-        old, new = before.get("settings", {}), self._about["settings"]
-        for key in old | new:
-            if old.get(key) != new.get(key):
-                raise self._refusal(f"it was made with {key} = {old.get(key)!r}, not {new.get(key)!r}")
+        for key, (old, new) in changed_settings(before.get("settings", {}), self._about["settings"], implied).items():
+            raise self._refusal(f"it was made with {key} = {old!r}, not {new!r}")
         if len({before.get("input"), self._about["input"]} - {None}) > 1:
             raise self._refusal("the input differs from the one it was made from")
 
@@ -145,8 +181,12 @@ def open_output(
     digest: str | None,
     overwrite: bool = False,
     resume: bool = False,
+    implied: Mapping[str, Any] = {},
 ) -> Iterator[Output]:
-    """To `resume`, `settings` and the input's `digest` must be as before. `rows` is left at the first one not done."""
+    """To `resume`, `settings` and the input's `digest` must be as before. `rows` is left at the first one not done.
+
+    `implied` has the value of any setting that an earlier release's journal lacks.
+    """
     path = Path(name).expanduser()
     if name not in STANDARD_STREAM:
         check_place(name)
@@ -160,9 +200,9 @@ def open_output(
     path = path.resolve()
     is_new = not path.exists()
     with locked(path, name) as stream, closing(Journal(path)) as journal:
-        output = OutputFile(stream, name, header, journal, {"settings": settings, "input": digest})
+        output = OutputFile(stream, name, header, journal, {"settings": flattened(settings), "input": digest})
         if path.stat().st_size and resume:
-            output.resume(rows)
+            output.resume(rows, implied)
         elif path.stat().st_size and not overwrite:
             raise ParaNetError(
                 f"{name} exists; finish it with --resume, replace it with --overwrite "
@@ -185,3 +225,7 @@ def _open_stream(name: str) -> Iterator[BinaryIO]:
     else:
         with Path(name).expanduser().open("wb") as stream:
             yield stream
+
+
+def is_gzip(name: str) -> bool:
+    return name.lower().endswith(".gz")

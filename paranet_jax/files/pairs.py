@@ -1,20 +1,32 @@
-"""Opening an input that has two texts in each row."""
+"""Opening an input that has two texts in each row, and telling whether it starts with a header."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice, zip_longest
 
 from paranet_jax.errors import ParaNetError
-from paranet_jax.files.headers import has_header, is_row_name, named_pair
+from paranet_jax.files.delimited import find_dialect, previewed, used_width
+from paranet_jax.files.formats import FORMATS, format_of, text_in
 from paranet_jax.files.jsonl import as_cell
-from paranet_jax.files.names import STANDARD_STREAM, format_of
-from paranet_jax.files.reading import read_table, text_in
-from paranet_jax.files.source import PREVIEW_LINES, Source
-from paranet_jax.files.table import Row, Table
-from paranet_jax.files.values import are_values
+from paranet_jax.files.lines import PREVIEW_LINES, STANDARD_STREAM, InputFile
+from paranet_jax.files.table import Row, Table, are_values, is_value
 
 SIDES = ("a", "b")
-PAIR_FORMATS = ("tsv", "csv", "jsonl")
+PAIR_FORMATS = [format for format in FORMATS if format != "text"]
+_STEMS = ("sentence", "sent", "s", "text", "question", "string", "phrase", "word")
+_NAME_PAIRS = [
+    ("a", "b"),
+    *((stem + one, stem + other) for stem in _STEMS for one, other in ("12", "ab") if (stem, one) != ("s", "a")),
+    ("source", "target"),
+    *((one, other) for one in ("source", "original", "text", "sentence") for other in ("paraphrase", "rewrite")),
+    ("input", "output"),
+    ("src", "tgt"),
+    ("premise", "hypothesis"),
+    *(("reference", other) for other in ("candidate", "hypothesis", "prediction", "output")),
+]
+_NO_VALUE = ("", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null")
+_SENTENCE = re.compile(r"\S\s+\S.*[.!?]\W*$")
 
 
 @dataclass(frozen=True)
@@ -39,11 +51,11 @@ def open_pairs(name: str, format: str = "", header: bool | None = None, columns:
     if wanted and (len(wanted) != 2 or not all(wanted)):
         raise ParaNetError(f"--columns is {columns!r}; give two names or numbers, such as --columns 1,2")
     format = format or format_of(name, "text").replace("text", "tsv")
-    source = Source(name)
+    source = InputFile(name)
     if not all(map(str.isdecimal, wanted)) and header is None:
         header = True
     guessed = header is None and format != "jsonl" and has_header(source, format)
-    table = read_table(source, format, bool(header or guessed))
+    table = FORMATS[format].read(source, bool(header or guessed))
     if not table.columns:
         return PairTable(table)
     if len(table.columns) == 1:
@@ -73,7 +85,7 @@ def open_parallel(first: str, second: str) -> PairTable:
     """Two text files, line beside line."""
     if first in STANDARD_STREAM and second in STANDARD_STREAM:
         raise ParaNetError("Standard input cannot be both files; name at least one")
-    a, b = Source(first), Source(second)
+    a, b = InputFile(first), InputFile(second)
 
     def rows() -> Iterator[Row]:
         lines = zip_longest(a.lines(), b.lines())
@@ -116,4 +128,37 @@ def _one_column(table: Table) -> ParaNetError:
     return ParaNetError(
         f"{table.name}, line {line} has one cell, not two texts; put a {'tab' if table.format == 'tsv' else 'comma'} "
         "between them and remove any title, or give another --input-format"
+    )
+
+
+def plain_name(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name).casefold()
+
+
+def is_row_name(name: str) -> bool:
+    """Whether a column of that name numbers the rows, as pandas' index does."""
+    return plain_name(name) in ("", "id", "idx", "index", "row", "pairid", "unnamed:0")
+
+
+def named_pair(names: Sequence[str]) -> tuple[int, int] | None:
+    """The indices of two names that are often given to the texts of a pair."""
+    plain = list(map(plain_name, names))
+    found = ((plain.index(a), plain.index(b)) for a, b in _NAME_PAIRS if plain.count(a) == plain.count(b) == 1)
+    return next(found, None)
+
+
+def has_header(source: InputFile, format: str) -> bool:
+    """Only on evidence, because a row that is taken for a header is lost."""
+    rows = [row.cells for row in islice(previewed(source, **find_dialect(source, format, False)), PREVIEW_LINES)]
+    first = rows[0] if rows else []
+    if named_pair(first):
+        return True
+    # Two columns are both texts, even if these are numbers. Two sentences are a pair, even if its rating is faulty.
+    if used_width(first) <= 2 or sum(bool(_SENTENCE.search(cell)) for cell in first) >= 2:
+        return False
+    return any(
+        cell.strip().casefold() not in _NO_VALUE
+        and not is_value(cell)
+        and are_values(row[index] for row in rows[1:] if index < len(row))
+        for index, cell in enumerate(first)
     )

@@ -1,5 +1,7 @@
-"""Rows and columns, whichever format they came from."""
+"""Rows and columns, whichever format they came from, and the numbers and answers that cells spell."""
 
+import math
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -7,6 +9,8 @@ from typing import Any, NamedTuple
 from paranet_jax.errors import ParaNetError
 
 _LISTED = 20
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_ANSWERS = dict.fromkeys(("yes", "y", "true"), True) | dict.fromkeys(("no", "n", "false"), False)
 
 
 class Row(NamedTuple):
@@ -54,6 +58,54 @@ class Table:
             hint = ", or add --input-format csv"
         raise ParaNetError(f"{self.name} has no column {column!r}; choose from {self.listing()}{hint}")
 
+    def refuse_late_keys(self, row: Row, keys: Sequence[str]) -> None:
+        if keys:
+            raise ParaNetError(
+                f"{self.name}, line {row.line} brings a new key, {keys[0]!r}, after the output's columns were set; "
+                "give the file with -i"
+            )
+
     def listing(self) -> str:
         listed = ", ".join(f"{name[:40]!r}" for name in self.columns[:_LISTED])
         return listed + (f" and {len(self.columns) - _LISTED} more" if len(self.columns) > _LISTED else "")
+
+
+def as_number(cell: str, decimal_comma: bool = True) -> float | None:
+    """None unless it is a finite number."""
+    if not _NUMBER.fullmatch(cell.strip()) or ("," in cell and not decimal_comma):
+        return None
+    number = float(cell.replace(",", "."))
+    return number if math.isfinite(number) else None
+
+
+def has_decimal_comma(cell: str) -> bool:
+    return "," in cell and as_number(cell) is not None
+
+
+def as_answer(cell: str) -> bool | None:
+    """None unless it says yes or no, in words or as 1 or 0."""
+    number = as_number(cell)
+    return bool(number) if number in (0, 1) else _ANSWERS.get(cell.strip().casefold())
+
+
+def is_value(cell: str) -> bool:
+    return as_number(cell) is not None or as_answer(cell) is not None
+
+
+def are_values(cells: Iterable[str]) -> bool:
+    """Whether most of those that hold something do. So a column of ratings is still one with a slip in it."""
+    found = [is_value(cell) for cell in cells if cell.strip()]
+    return 2 * sum(found) > len(found)
+
+
+def unused_names(wanted: Sequence[str], taken: Iterable[str] = ()) -> list[str]:
+    """A name that is taken gets a number: `score_2`."""
+    used, names = set(taken), []
+    for name in wanted:
+        free, number = name, 1
+        while free in used or (free != name and free in wanted):
+            number += 1
+            free = f"{name}_{number}"
+        used.add(free)
+        names.append(free)
+    return names

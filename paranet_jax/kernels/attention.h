@@ -43,7 +43,7 @@ struct Query {
 
 // Queries that see the same keys. Each gets the same bits however they are grouped.
 struct Group {
-  int64_t heads, any_depth, keys;
+  int64_t heads, any_head_dim, keys;
   const Half* memory;
   const bool* mask;
   bool cached;  // Whether the memory is in the CPU's cache already.
@@ -65,10 +65,10 @@ struct Group {
     std::fill_n(&seen[size], 2 * kLanes, size ? seen[size - 1] : 0);
     for (size_t done = 0; done < queries.size(); cached = true) {
       const Query* next = &queries[done];
-      const bool together = any_depth == 64 && queries.size() - done >= kTogether;
+      const bool together = any_head_dim == 64 && queries.size() - done >= kTogether;
       if (together) {
         Attend<64, kTogether>(next, size);
-      } else if (any_depth == 64) {
+      } else if (any_head_dim == 64) {
         Attend<64, 1>(next, size);
       } else {
         Attend<0, 1>(next, size);
@@ -78,12 +78,12 @@ struct Group {
     queries.clear();
   }
 
-  // kDepth is a head's depth if that is known here, which unrolls the inner loops, and 0 if not.
-  template <int kDepth, int kCount>
+  // kHeadDim is the head dimension if that is known here, which unrolls the inner loops, and 0 if not.
+  template <int kHeadDim, int kCount>
   void Attend(const Query* own, int64_t size) {
     const int64_t room = Blocks(std::max<int64_t>(size, 1), kLanes) * kLanes;
     scores.resize(heads * kCount * room);
-    cached ? Score<kDepth, kCount, false>(own, room) : Score<kDepth, kCount, true>(own, room);
+    cached ? Score<kHeadDim, kCount, false>(own, room) : Score<kHeadDim, kCount, true>(own, room);
     for (int64_t i = 0; i < heads * kCount; ++i) {
       float* weights = &scores[i * room];
       const float* bias = own[i % kCount].bias;
@@ -91,26 +91,26 @@ struct Group {
       std::fill(weights + size, weights + room, -1e30f);
       Softmax(weights, room);
     }
-    Average<kDepth, kCount>(own, size, room);
+    Average<kHeadDim, kCount>(own, size, room);
   }
 
   // Fills `scores` as [head, query, room].
-  template <int kDepth, int kCount, bool kFetch>
+  template <int kHeadDim, int kCount, bool kFetch>
   void Score(const Query* own, int64_t room) {
-    const int64_t depth = kDepth ? kDepth : any_depth, width = heads * depth;
+    const int64_t head_dim = kHeadDim ? kHeadDim : any_head_dim, width = heads * head_dim;
     for (int64_t first = 0; first < room; first += kLanes) {
       for (int64_t head = 0; head < heads; ++head) {
-        const Half* base = memory + head * depth;
+        const Half* base = memory + head * head_dim;
         const auto sums = SumEach([&](int k) __attribute__((always_inline)) {
           const Half* key = base + 2 * width * seen[first + k];
-          for (int64_t i = 0; kFetch && i < depth; i += 32) {
+          for (int64_t i = 0; kFetch && i < head_dim; i += 32) {
             __builtin_prefetch(key + width + i, 0, 2);
             __builtin_prefetch(base + 2 * width * seen[first + kLanes + k] + i, 0, 2);
           }
           std::array<Floats, kCount> dots = {};
-          ForLanes(depth, [&](int64_t i, int count) __attribute__((always_inline)) {
+          ForLanes(head_dim, [&](int64_t i, int count) __attribute__((always_inline)) {
             for (int q = 0; q < kCount; ++q) {
-              dots[q] = MultiplyAdd(Load(own[q].values + head * depth + i, count), Load(key + i, count), dots[q]);
+              dots[q] = MultiplyAdd(Load(own[q].values + head * head_dim + i, count), Load(key + i, count), dots[q]);
             }
           });
           return dots;
@@ -120,14 +120,14 @@ struct Group {
     }
   }
 
-  template <int kDepth, int kCount>
+  template <int kHeadDim, int kCount>
   void Average(const Query* own, int64_t size, int64_t room) const {
-    const int64_t depth = kDepth ? kDepth : any_depth, width = heads * depth;
-    constexpr int kRun = kDepth ? 4 * kLanes : kLanes;  // Outputs that are summed in registers.
+    const int64_t head_dim = kHeadDim ? kHeadDim : any_head_dim, width = heads * head_dim;
+    constexpr int kRun = kHeadDim ? 4 * kLanes : kLanes;  // Outputs that are summed in registers.
     for (int64_t head = 0; head < heads; ++head) {
       const float* weights = &scores[head * kCount * room];
-      for (int64_t first = head * depth; first < (head + 1) * depth; first += kRun) {
-        const int64_t run = kDepth ? kRun : std::min<int64_t>(kRun, (head + 1) * depth - first);
+      for (int64_t first = head * head_dim; first < (head + 1) * head_dim; first += kRun) {
+        const int64_t run = kHeadDim ? kRun : std::min<int64_t>(kRun, (head + 1) * head_dim - first);
         Floats sums[kCount][kRun / kLanes] = {};
         for (int64_t k = 0; k < size; ++k) {
           const Half* value = memory + (2 * seen[k] + 1) * width + first;
@@ -146,16 +146,17 @@ struct Group {
   }
 };
 
-// queries, y: [*batch, query, head, depth]    visible: [*batch, query, key]
-// memory: [*batch, key, 2, head, depth]       bias: [*batch, query, head, key], or with no keys for none
+// queries, y: [*batch, query, head, head_dim]    visible: [*batch, query, key]
+// memory: [*batch, key, 2, head, head_dim]       bias: [*batch, query, head, key], or with no keys for none
 // A query of zeros is padding, and gives zeros.
 inline ffi::Error Attend(ffi::ThreadPool pool, ffi::Buffer<ffi::F32> queries, ffi::Buffer<ffi::F16> memory,
                          ffi::Buffer<ffi::PRED> visible, ffi::Buffer<ffi::F32> bias, ffi::ResultBuffer<ffi::F32> y) {
   const auto shape = y->dimensions();
   const int axes = shape.size() - 2;
-  const int64_t heads = shape[axes], depth = shape[axes + 1], width = heads * depth, keys = visible.dimensions().back();
+  const int64_t heads = shape[axes], head_dim = shape[axes + 1], width = heads * head_dim;
+  const int64_t keys = visible.dimensions().back();
   InParallel(pool, y->element_count() / width, 16, [&](int64_t first, int64_t last) {
-    Group group{heads, depth, keys};
+    Group group{heads, head_dim, keys};
     for (int64_t row = first; row < last; ++row) {
       const auto start = [&](const auto& operand) {
         return operand.typed_data() + Offset(operand.dimensions(), shape, axes, row);

@@ -14,8 +14,8 @@ import jax
 import jax.numpy as jnp
 import jaxlib
 
-from paranet_jax.caches import cache_folder, digest
 from paranet_jax.errors import ParaNetError, first_line
+from paranet_jax.storage import cache_folder, digest
 
 TARGETS = tuple(
     f"paranet_{name}"

@@ -1,30 +1,27 @@
 """The lists that a reranker orders, and their features."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
-from paranet_jax import config
+from paranet_jax.config import Candidates
 from paranet_jax.learned.features import Columns, as_table, candidate_features
 from paranet_jax.learned.phrasing import Drafts, Phrasing
-from paranet_jax.pivoting.pairs.batches import fits
-from paranet_jax.pivoting.paranet import ParaNet, routes_of
-from paranet_jax.pivoting.paraphrases import Paraphrase, Paraphrases
-from paranet_jax.pivoting.rewrites import draw_rewrites
-from paranet_jax.pivoting.routes import MAX_SOURCE_TOKENS
-from paranet_jax.text.bleu import bleu
+from paranet_jax.paranet import ParaNet, require_paranet
+from paranet_jax.paraphrasing.candidates import back_translations
+from paranet_jax.paraphrasing.results import Paraphrase, Paraphrases
 from paranet_jax.text.edits import partly_undone
-from paranet_jax.text.passage import Reader
-from paranet_jax.text.sentence import Sentence
+from paranet_jax.text.metrics import bleu
+from paranet_jax.text.passages import PassageReader
+from paranet_jax.text.sentences import Sentence
 from paranet_jax.text.spans import Keep
-from paranet_jax.text.wording import wording
+from paranet_jax.text.words import wording
 
 _ROWS_PER_CANDIDATE = 8
-_STEERED = config.Candidates(lone_pivots=1, mixture=True, samples=0)
+_STEERED = Candidates(lone_pivots=1, mixture=True, samples=0)
 _DIVERSITY = 0.4
 _RELATIVE = (
     "token_mix",
@@ -38,7 +35,7 @@ _RELATIVE = (
 )
 
 
-class Pool(NamedTuple):
+class CandidatePool(NamedTuple):
     drafts: Drafts
     found: Paraphrases
     """Those that may be given out."""
@@ -51,7 +48,7 @@ class Finalists(NamedTuple):
     expected: Float[np.ndarray, "text"]
 
     @classmethod
-    def of(cls, pool: Pool, phrasing: Phrasing, count: int, counted: Sequence[str] = ()) -> "Finalists":
+    def of(cls, pool: CandidatePool, phrasing: Phrasing, count: int, counted: Sequence[str] = ()) -> "Finalists":
         expected = phrasing.expected_ibleu(pool.drafts, [one.text for one in pool.found], counted)
         distinct: dict[str, int] = {}
         for index in np.argsort(-expected, kind="stable"):
@@ -62,7 +59,7 @@ class Finalists(NamedTuple):
         return cls(found, expected[order])
 
 
-class Candidates:
+class CandidateDrawer:
     """The mixture's K-best list and, as its members differ little, the beams of searches steered off the source.
 
     Those that break a guarantee are mended, and copies are dropped. The ordinary paraphraser serves where none is
@@ -72,32 +69,31 @@ class Candidates:
     def __init__(
         self, net: ParaNet, count: int, keep: Keep | Iterable[Keep] = (), avoid: str | Iterable[str] = ()
     ) -> None:
-        self._net, self._routes, self._count = net, (routes := routes_of(net)), count
-        self._reader = Reader(routes.inbound[0].tokenizer, routes.config.language, MAX_SOURCE_TOKENS, keep, avoid)
-        self.window = routes.inbound_hardware.window(count * _ROWS_PER_CANDIDATE)
+        self._net, self._routes, self._count = net, require_paranet(net).routes, count
+        self._reader = net.reader(keep, avoid)
+        self.window = net.routes.inbound_hardware.window(count * _ROWS_PER_CANDIDATE)
 
-    def draw(self, texts: Sequence[str]) -> list[Pool]:
+    def draw(self, texts: Sequence[str]) -> list[CandidatePool]:
         reader = self._reader
         pools = self._search({text: sentence for text in texts if (sentence := self.plain_sentence(text))})
         rest = [text for text in dict.fromkeys(texts) if text not in pools or not pools[text].found]
         for found in self._net.paraphrase(rest, self._count, keep=reader.keep, avoid=reader.avoid, progress=False):
             found.warnings = [warning for warning in found.warnings if not warning.startswith("found ")]
             source, own = found.source, [one.text for one in found]
-            pools[source] = Pool(pools[source].drafts if source in pools else Drafts(source, own, own), found)
+            pools[source] = CandidatePool(pools[source].drafts if source in pools else Drafts(source, own, own), found)
         return [pools[text] for text in texts]
 
     def plain_sentence(self, text: str) -> Sentence | None:
         parts = self._reader.read(text).parts
         sentence = parts[0].sentence if len(parts) == 1 else None
-        plain = sentence and sentence.text == text and sentence.style != "upper" and fits(self._routes, text)
+        plain = sentence and sentence.text == text and sentence.style != "upper" and self._net.fits(text)
         return sentence if plain else None
 
-    def _search(self, sentences: dict[str, Sentence]) -> dict[str, Pool]:
+    def _search(self, sentences: dict[str, Sentence]) -> dict[str, CandidatePool]:
         k_best = self._net.paraphrase(list(sentences), self._count, raw=True, progress=False)
         lists = [own for own in k_best if own and not own.warnings]
         pivots = {sentences[own.source]: own.pivots for own in lists}
-        settings = replace(self._routes.config, candidates=_STEERED)
-        steered, pools = draw_rewrites(settings, self._routes, pivots, _DIVERSITY, self._reader.avoid, None), {}
+        steered, pools = back_translations(self._routes, _STEERED, pivots, _DIVERSITY, self._reader.avoid, None), {}
         for own in lists:
             sentence = sentences[own.source]
             searches = ([one.text for one in own], sorted(steered[sentence]))
@@ -105,7 +101,7 @@ class Candidates:
             found = Paraphrases(own.source, (), own.pivots)
             # Only the finalists are scored.
             found += [Paraphrase(text, np.nan) for text in self._sound(drafts)]
-            pools[own.source] = Pool(drafts, found)
+            pools[own.source] = CandidatePool(drafts, found)
         return pools
 
     def _sound(self, drafts: Drafts) -> list[str]:
@@ -113,19 +109,17 @@ class Candidates:
         texts = dict.fromkeys(mended(reader, source, text) for text in dict.fromkeys([*drafts.k_best, *drafts.steered]))
         worthless = {wording(source), ""}
         return [
-            own
-            for own in texts
-            if wording(own) not in worthless and not reader.avoided(own) and fits(self._routes, own)
+            own for own in texts if wording(own) not in worthless and not reader.avoided(own) and self._net.fits(own)
         ]
 
 
-def mended(reader: Reader, source: str, text: str) -> str:
+def mended(reader: PassageReader, source: str, text: str) -> str:
     """`text`, with the source's words back where it breaks a guarantee. At worst, that is the source."""
     wanted = reader.protected(source)
 
     def faults(own: str) -> int:
         found = reader.protected(own)
-        return (found != wanted) + len(set(found) ^ set(wanted)) + (not reader.is_sound(source, own))
+        return (found != wanted) + len(set(found) ^ set(wanted)) + (not reader.language.is_sound(source, own))
 
     count = faults(text)
     while not reader.may_become(source, text):
@@ -140,12 +134,11 @@ def mended(reader: Reader, source: str, text: str) -> str:
 
 def candidate_table(net: ParaNet, lists: Sequence[Finalists]) -> list[np.ndarray]:
     """A record for each candidate. A list gets none if its texts are too long to be compared whole."""
-    routes = routes_of(net)
     rated = [[(found.source, one.text) for one in found] for found, _ in lists]
-    rated = [own if all(fits(routes, text) for text in chain(*own)) else [] for own in rated]
+    rated = [own if all(net.fits(text) for text in chain(*own)) else [] for own in rated]
     if not any(rated):
         return [np.zeros(0) for _ in lists]
-    columns, tables, start = candidate_features(routes, list(chain(*rated))), [], 0
+    columns, tables, start = candidate_features(net.routes, list(chain(*rated))), [], 0
     for finalists, own in zip(lists, rated, strict=True):
         part, start = {name: values[start : start + len(own)] for name, values in columns.items()}, start + len(own)
         tables.append(_within_list(finalists, part) if own else np.zeros(0))

@@ -9,16 +9,14 @@ import numpy as np
 from jaxtyping import Float
 
 from paranet_jax.learned.regression import DISCOUNT, VECTORS
-from paranet_jax.pivoting.mixing import mix_sentences, mix_tokens
-from paranet_jax.pivoting.pairs.alignment import attention, hard_links
-from paranet_jax.pivoting.pairs.batches import for_all
-from paranet_jax.pivoting.pairs.likelihoods import cross_likelihood, mixed, pscore
-from paranet_jax.pivoting.pairs.matching import Encoded, Match, compared, match
-from paranet_jax.pivoting.pairs.measures import discounts, in_order
-from paranet_jax.pivoting.pairs.paths import Pair, Path, Walker
+from paranet_jax.pivoting.likelihoods import PivotPath, PivotScorer, mix_sentences, mix_tokens
 from paranet_jax.pivoting.routes import Routes
-from paranet_jax.text.overlaps import ngram_similarity, string_features
-from paranet_jax.text.words import as_read
+from paranet_jax.similarity.alignment import attention, hard_links
+from paranet_jax.similarity.matching import Match, WordVectors, compared, dot_products, match, soft_alignment
+from paranet_jax.similarity.measures import cross_likelihood, discounts, in_order, mixed, pscore
+from paranet_jax.similarity.pairs import for_all
+from paranet_jax.text.metrics import ngram_similarity, string_features
+from paranet_jax.text.words import Pair, as_read
 
 Columns = dict[str, Float[np.ndarray, "pair *width"]]
 
@@ -30,10 +28,10 @@ _BY_ENCODER = (
 
 def pair_features(routes: Routes, pairs: Sequence[Pair]) -> Columns:
     """For one window of pairs. In the names, `a` is the shorter text of each, so the order does not matter."""
-    shown, walker = [in_order(pair) for pair in pairs], Walker(routes, attend=True)
-    paths = walker.both_ways(shown, union=True)
+    shown, scorer = [in_order(pair) for pair in pairs], PivotScorer(routes, attend=True, cached=True)
+    paths = scorer.both_ways(shown, union=True)
     there, back = paths[: len(shown)], paths[len(shown) :]
-    directed = _directed(walker, paths) | {"pscore": pscore(walker, paths, [*back, *there])}
+    directed = _directed(scorer, paths) | {"pscore": pscore(scorer, paths, [*back, *there])}
     columns = _undirected(routes, shown) | _columns(list(map(_pivot_overlap, there, back)))
     columns[DISCOUNT] = discounts(routes, pairs)
     for name, values in directed.items():
@@ -43,8 +41,8 @@ def pair_features(routes: Routes, pairs: Sequence[Pair]) -> Columns:
 
 def candidate_features(routes: Routes, pairs: Sequence[Pair]) -> Columns:
     """For (source, candidate) pairs. Only the sources are translated, so Eq. 10 is left out."""
-    shown, walker = [(as_read(a), as_read(b)) for a, b in pairs], Walker(routes, attend=True)
-    columns = _undirected(routes, shown) | _directed(walker, walker.paths(shown, union=False))
+    shown, scorer = [(as_read(a), as_read(b)) for a, b in pairs], PivotScorer(routes, attend=True, cached=True)
+    columns = _undirected(routes, shown) | _directed(scorer, scorer.paths(shown, union=False))
     del columns[VECTORS]
     return columns
 
@@ -55,19 +53,19 @@ def _undirected(routes: Routes, pairs: Sequence[Pair]) -> Columns:
     return columns | {VECTORS: vectors}
 
 
-def _by_encoder(a: Encoded, b: Encoded) -> list[float]:
+def _by_encoder(a: WordVectors, b: WordVectors) -> list[float]:
     """Texts on one topic share its name, so they are also matched without their longest shared run of words."""
     run = SequenceMatcher(None, a.words, b.words, autojunk=False).find_longest_match()
 
-    def rest(own: Encoded, start: int) -> Encoded:
+    def rest(own: WordVectors, start: int) -> WordVectors:
         weights = own.weights.copy()
         weights[start : start + run.size] *= 1e-3
         return own._replace(weights=weights)
 
     cosine = a.mean_state @ b.mean_state / (np.linalg.norm(a.mean_state) * np.linalg.norm(b.mean_state))
-    unweighted = np.einsum("aw,bw->ab", a.in_context, b.in_context)
+    closest_to_a, closest_to_b = soft_alignment(dot_products(a.in_context, b.in_context))
     return [
-        *(cosine, unweighted.max(axis=1).mean(), unweighted.max(axis=0).mean()),
+        *(cosine, closest_to_a.mean(), closest_to_b.mean()),
         *(a.weights.sum(), b.weights.sum(), run.size),
         *match(a, b),
         *match(rest(a, run.a), rest(b, run.b)),
@@ -76,22 +74,22 @@ def _by_encoder(a: Encoded, b: Encoded) -> list[float]:
     ]
 
 
-def _directed(walker: Walker, paths: Sequence[Path]) -> Columns:
+def _directed(scorer: PivotScorer, paths: Sequence[PivotPath]) -> Columns:
     """Log-probabilities are for each token, unless they are called totals."""
-    there, home = np.split(mixed(mix_tokens, walker, [*paths, *(path.home() for path in paths)]), 2)
-    alone = [reading.log_probs for reading in walker.unprompted([path.target for path in paths])]
+    there, home = np.split(mixed(mix_tokens, scorer, [*paths, *(path.home() for path in paths)]), 2)
+    alone = [reading.log_probs for reading in scorer.unprompted([path.target for path in paths])]
     tokens, language_model = np.array([(len(own), own.mean()) for own in alone]).T
     return {
         "token_mix": there,
         "token_mix_total": there * tokens,
-        "sentence_mix": mixed(mix_sentences, walker, paths),
+        "sentence_mix": mixed(mix_sentences, scorer, paths),
         "source_recovery": home,
         "language_model": language_model,
         "language_model_total": language_model * tokens,
         "information": there - language_model,
         "information_total": (there - language_model) * tokens,
-        "cross_likelihood": cross_likelihood(walker, paths),
-        **_columns([_alignment(matrix) for matrix in attention(walker, paths)]),
+        "cross_likelihood": cross_likelihood(scorer, paths),
+        **_columns([_alignment(matrix) for matrix in attention(scorer, paths)]),
     }
 
 
@@ -100,7 +98,7 @@ def _alignment(matrix: Float[np.ndarray, "source target"]) -> dict[str, float]:
     return {"diagonal": matrix.diagonal().mean(), "unaligned": unaligned, "sharpness": matrix.max(axis=0).mean()}
 
 
-def _pivot_overlap(there: Path, back: Path) -> dict[str, float]:
+def _pivot_overlap(there: PivotPath, back: PivotPath) -> dict[str, float]:
     """Synonyms often get the same translation."""
     others = defaultdict(list)
     for pivot in back.pivots:

@@ -12,7 +12,7 @@ from zlib import crc32
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from paranet_jax.text.bleu import ALPHA, bleu, bleu_tokens
+from paranet_jax.text.metrics import ALPHA, bleu, bleu_tokens
 
 Gram = tuple[str, ...]
 

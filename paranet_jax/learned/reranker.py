@@ -5,21 +5,19 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 from jaxtyping import Float
 
+from paranet_jax.config import MAX_BEAM
 from paranet_jax.errors import ParaNetError, require_count
-from paranet_jax.job import MAX_BEAM
-from paranet_jax.learned.candidates import Candidates, Finalists, candidate_table
-from paranet_jax.learned.fitted import FEWEST_EXAMPLES, Fitted, check_forest
-from paranet_jax.learned.needs import record_needs
+from paranet_jax.learned.candidates import CandidateDrawer, Finalists, candidate_table
+from paranet_jax.learned.fitted import FEWEST_EXAMPLES, Fitted, check_forest, manifest_of
 from paranet_jax.learned.phrasing import Phrasing
 from paranet_jax.learned.regression import Regressor, held_out
 from paranet_jax.learned.scorer import VALIDATION_TREES
-from paranet_jax.pivoting.paranet import ParaNet
-from paranet_jax.pivoting.paraphrases import Paraphrase, Paraphrases
-from paranet_jax.text.bleu import ibleu
+from paranet_jax.paranet import ParaNet
+from paranet_jax.paraphrasing.results import Paraphrase, Paraphrases
+from paranet_jax.runtime.windows import chunks, each_text, evenly_spaced, in_windows, progress_bar
+from paranet_jax.text.metrics import ibleu
 from paranet_jax.text.spans import Keep
-from paranet_jax.text.wording import wording
-from paranet_jax.translation.buckets import chunks, evenly_spaced
-from paranet_jax.translation.windows import each_text, in_windows, progress_bar
+from paranet_jax.text.words import wording
 
 LEAF = 10
 _FINALISTS = 4
@@ -54,7 +52,7 @@ class Reranker(Fitted):
         if sentences is not None:
             require_count("sentences", sentences)
         wanted = _by_source(sources, references)
-        drawer, texts = Candidates(net, candidates), evenly_spaced(list(wanted), sentences)
+        drawer, texts = CandidateDrawer(net, candidates), evenly_spaced(list(wanted), sentences)
         drawn = in_windows(texts, drawer.window, str, lambda window: enumerate(drawer.draw(window)), progress)
         pools = [pool for pool in drawn if len({wording(one.text) for one in pool.found}) > 1]
         _require_examples(len(pools))
@@ -76,12 +74,12 @@ class Reranker(Fitted):
         firsts = {pool.found.source: pool.drafts.k_best[0] for pool in pools}
         first = float(np.mean([value(found.source, firsts[found.source]) for found, _ in rated]))
         own = {"validation": {"first": first, "reranked": reranked}, "candidates": int(candidates), "trust": trust}
-        return cls(net, record_needs(net, cls._kind, False) | own, regressor, phrasing)
+        return cls(net, manifest_of(net, cls._kind, False) | own, regressor, phrasing)
 
     @property
     def candidates(self) -> int:
         """The length of the mixture's K-best list."""
-        return self._description["candidates"]
+        return self._manifest["candidates"]
 
     def paraphrase(
         self,
@@ -106,7 +104,7 @@ class Reranker(Fitted):
     ) -> Iterator[Paraphrases]:
         """`paraphrase` for inputs of any size."""
         require_count("n", n, MAX_BEAM)
-        drawer, (phrasing,) = Candidates(self.net, max(n, self.candidates), keep, avoid), self._others
+        drawer, (phrasing,) = CandidateDrawer(self.net, max(n, self.candidates), keep, avoid), self._others
 
         def work(window: list[str]) -> Iterable[tuple[int, Paraphrases]]:
             lists = [Finalists.of(pool, phrasing, max(n, _FINALISTS)) for pool in drawer.draw(window)]
@@ -118,7 +116,7 @@ class Reranker(Fitted):
         found, expected = finalists
         results = Paraphrases(found.source, found.warnings, found.pivots)
         if len(table):
-            order = np.argsort(-expected - self._description["trust"] * self._predict(table), kind="stable")[:n]
+            order = np.argsort(-expected - self._manifest["trust"] * self._predict(table), kind="stable")[:n]
             results += [Paraphrase(found[index].text, float(np.exp(table["token_mix"][index]))) for index in order]
         else:
             results += found[:n]

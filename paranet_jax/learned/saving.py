@@ -1,4 +1,4 @@
-"""The folder of a fitted model: a description in JSON, and its arrays in skops' format. Nothing is pickled."""
+"""The folder of a fitted model: a manifest in JSON, and its arrays in skops' format. Nothing is pickled."""
 
 import json
 import os
@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from paranet_jax.caches import digest
 from paranet_jax.errors import ParaNetError, first_line
 from paranet_jax.learned.regression import Regressor
+from paranet_jax.storage import digest, whole_folder, write_json
 
 VERSION = 1
 Folder = str | os.PathLike[str]
@@ -33,55 +33,51 @@ def check_folder(folder: Folder, overwrite: bool) -> None:
 
 
 def save(
-    folder: Folder, overwrite: bool, kind: str, description: Mapping[str, Any], regressor: Regressor, *others: Any
+    folder: Folder, overwrite: bool, kind: str, manifest: Mapping[str, Any], regressor: Regressor, *others: Any
 ) -> None:
     """`others` are named tuples of arrays."""
     from skops.io import dumps
 
     check_folder(folder, overwrite)
     path = Path(folder).expanduser()
-    path.mkdir(parents=True, exist_ok=True)
     arrays = dumps(regressor.arrays() | {k: own for part in others for k, own in part._asdict().items()}, compression=8)
-    whole = {"version": VERSION, **description, "features": regressor.forest.names, "digest": digest(arrays)}
-    files = {_ARRAYS: arrays, f"{kind}.json": json.dumps(whole, indent=2).encode() + b"\n"}
-    # Both are written before either replaces an older model's.
-    for name, content in files.items():
-        (path / f".{name}.partial").write_bytes(content)
-    for name in files:
-        (path / f".{name}.partial").replace(path / name)
+    whole = {"version": VERSION, **manifest, "features": regressor.forest.names, "digest": digest(arrays)}
+    with whole_folder(path) as draft:
+        (draft / _ARRAYS).write_bytes(arrays)
+        write_json(draft / f"{kind}.json", whole)
     for other in _KEYS.keys() - {kind}:
         (path / f"{other}.json").unlink(missing_ok=True)
 
 
-def read_description(folder: Folder, kind: str) -> dict[str, Any]:
+def read_manifest(folder: Folder, kind: str) -> dict[str, Any]:
     path = Path(folder).expanduser() / f"{kind}.json"
     if not path.is_file():
         command = "paranet fit" + " --reranker" * (kind == "reranker")
         problem = f"{path.parent} holds no {kind}" if path.parent.is_dir() else f"No such folder: {path.parent}"
         raise ParaNetError(f"{problem}; give one that `{command}` wrote")
     try:
-        description = dict(json.loads(path.read_bytes()))
+        manifest = dict(json.loads(path.read_bytes()))
     except (ValueError, TypeError) as error:
         raise _damaged(path, first_line(error)) from error
-    if isinstance(description.get("version"), int) and description["version"] > VERSION:
+    if isinstance(manifest.get("version"), int) and manifest["version"] > VERSION:
         raise ParaNetError(f"{path} is from a later paranet-jax; upgrade, or fit it again")
     for key, expected in ({"version": int} | _SHARED_KEYS | _KEYS[kind]).items():
-        if not isinstance(description.get(key, ...), expected):
+        if not isinstance(manifest.get(key, ...), expected):
             raise _damaged(path, f"its {key} is missing or of the wrong type")
-    return description
+    return manifest
 
 
-def read_parts(folder: Folder, description: Mapping[str, Any], kinds: Sequence[Any]) -> list[Any]:
+def read_parts(folder: Folder, manifest: Mapping[str, Any], kinds: Sequence[Any]) -> list[Any]:
     """The regressor, and one of each of the other `kinds`."""
     from skops.io import loads
 
     path = Path(folder).expanduser() / _ARRAYS
     content = path.read_bytes() if path.is_file() else b""
-    if digest(content) != description["digest"]:
+    if digest(content) != manifest["digest"]:
         raise _damaged(path, "it is not the file that was saved")
     try:
         arrays = {key: np.asarray(own) for key, own in loads(content, trusted=[]).items()}
-        regressor = Regressor.from_arrays(description["features"], arrays)
+        regressor = Regressor.from_arrays(manifest["features"], arrays)
         others = [kind(*(arrays[key] for key in kind._fields)) for kind in kinds]
     except Exception as error:  # skops raises its own, zipfile's, JSON's and NumPy's errors.
         raise _damaged(path, first_line(error)) from error

@@ -10,13 +10,12 @@ from jaxtyping import Bool, Float
 from paranet_jax.errors import ParaNetError
 from paranet_jax.learned.agreement import best_threshold, f1, pearson, spearman
 from paranet_jax.learned.features import as_table, feature_table, pair_features
-from paranet_jax.learned.fitted import FEWEST_EXAMPLES, Fitted, check_forest
-from paranet_jax.learned.needs import record_needs
+from paranet_jax.learned.fitted import FEWEST_EXAMPLES, Fitted, check_forest, manifest_of
 from paranet_jax.learned.regression import Regressor, held_out
-from paranet_jax.pivoting.pairs.batches import checked_pairs, for_all
-from paranet_jax.pivoting.pairs.measures import in_order
-from paranet_jax.pivoting.pairs.paths import Pair
-from paranet_jax.pivoting.paranet import ParaNet, routes_of
+from paranet_jax.paranet import ParaNet, require_paranet
+from paranet_jax.similarity.measures import in_order
+from paranet_jax.similarity.pairs import checked_pairs, for_all
+from paranet_jax.text.words import Pair
 
 LEAF = 3
 VALIDATION_TREES = 200
@@ -46,8 +45,7 @@ class Scorer(Fitted):
         With labels, a threshold is tuned for F1 by cross-validation, in which each of the `groups` stays whole.
         """
         check_forest(trees, seed)
-        routes = routes_of(net)
-        pairs = checked_pairs(routes, a, b)
+        pairs = checked_pairs(require_paranet(net).fits, a, b)
         if len(pairs) < FEWEST_EXAMPLES:
             raise ParaNetError(
                 f"There are {len(pairs)} pairs; fitting needs {FEWEST_EXAMPLES}, and works best with thousands"
@@ -57,29 +55,29 @@ class Scorer(Fitted):
         if len(set(together)) < 2:
             raise ParaNetError("All pairs are in one group, so none can be held out; give two groups or more")
 
-        table = feature_table(routes, pairs, progress)
+        table = feature_table(net.routes, pairs, progress)
         predictions = held_out(table, targets, together, min(trees, VALIDATION_TREES), seed, LEAF)
         validation = {"pearson": pearson(predictions, targets), "spearman": spearman(predictions, targets)}
         threshold = None
         if answers is not None:
             threshold = best_threshold(predictions, answers)
             validation["f1"] = f1(predictions >= threshold, answers)
-        description = record_needs(net, cls._kind, union=True) | {"validation": validation, "threshold": threshold}
-        return cls(net, description, Regressor.fit(table, targets, trees, seed, LEAF))
+        manifest = manifest_of(net, cls._kind, union=True) | {"validation": validation, "threshold": threshold}
+        return cls(net, manifest, Regressor.fit(table, targets, trees, seed, LEAF))
 
     @property
     def threshold(self) -> float | None:
         """The lowest score that counts as a yes, if there were labels."""
-        return self._description["threshold"]
+        return self._manifest["threshold"]
 
     def score(self, a: Iterable[str], b: Iterable[str], *, progress: bool = True) -> Float[np.ndarray, "pair"]:
         """On the scale of the ratings, or from 0 to 1 for labels alone. The pairs are given as to `ParaNet.score`."""
-        routes = routes_of(self.net)
+        routes = self.net.routes
 
         def work(window: Sequence[Pair]) -> Float[np.ndarray, "pair"]:
             return self._predict(as_table(pair_features(routes, window)))
 
-        return for_all(routes, checked_pairs(routes, a, b), work, progress)
+        return for_all(routes, checked_pairs(self.net.fits, a, b), work, progress)
 
     def predict(self, a: Iterable[str], b: Iterable[str], *, progress: bool = True) -> Bool[np.ndarray, "pair"]:
         """Whether each pair's score reaches the threshold."""

@@ -58,6 +58,6 @@ class Network(NamedTuple):
         if name == "shared.weight" or "relative_attention_bias" in name:
             return random.standard_normal(shape, np.float32)
         # T5 does not scale its attention scores, so its queries start smaller.
-        inputs = shape[1] * (self.sizes["depth"] if name.endswith(".q.weight") else 1)
+        inputs = shape[1] * (self.sizes["head_dim"] if name.endswith(".q.weight") else 1)
         spread = 1 / math.sqrt(inputs) * (0.5 if name.endswith((".o.weight", ".wo.weight")) else 1)
         return random.standard_normal(shape, np.float32) * spread

@@ -28,8 +28,8 @@ class View(NamedTuple):
 class FloatKeyValues(NamedTuple):
     """Each is laid out as the right operand of its product, so attention transposes neither."""
 
-    keys: Float[Array, "*batch head depth key"]
-    values: Float[Array, "*batch head key depth"]
+    keys: Float[Array, "*batch head head_dim key"]
+    values: Float[Array, "*batch head key head_dim"]
 
     def write(self, new: "KeyValues", index: Int[Array, ""]) -> "FloatKeyValues":
         return FloatKeyValues(
@@ -37,7 +37,7 @@ class FloatKeyValues(NamedTuple):
         )
 
     def attend(
-        self, queries: Float[Array, "*batch query head depth"], view: View
+        self, queries: Float[Array, "*batch query head head_dim"], view: View
     ) -> Float[Array, "*batch query width"]:
         """Softmax attention with no scaling of the scores."""
         bias = jnp.where(view.visible, 0.0 if view.bias is None else view.bias, MASKED)
@@ -46,34 +46,34 @@ class FloatKeyValues(NamedTuple):
         mixed = float_product(_PRODUCT, odds, self.values) / odds.sum(axis=-1, keepdims=True)
         return jnp.moveaxis(mixed, -2, -3).reshape(*queries.shape[:-2], -1)
 
-    def scores(self, queries: Float[Array, "query head depth"]) -> Float[Array, "head query key"]:
+    def scores(self, queries: Float[Array, "query head head_dim"]) -> Float[Array, "head query key"]:
         return float_product("qhd,hdk->hqk", queries, self.keys)
 
 
 class HalfKeyValues(NamedTuple):
     """For the int8 path, whose kernel skips hidden keys. A query of zeros counts as padding."""
 
-    both: Float16[Array, "*batch key 2 head depth"]
+    both: Float16[Array, "*batch key 2 head head_dim"]
 
     def write(self, new: "KeyValues", index: Int[Array, ""]) -> "HalfKeyValues":
         return HalfKeyValues(_put(self.both, new[0], index, -4))
 
     def attend(
-        self, queries: Float[Array, "*batch query head depth"], view: View
+        self, queries: Float[Array, "*batch query head head_dim"], view: View
     ) -> Float[Array, "*batch query width"]:
         batch = (None,) * (queries.ndim - 3)
         bias = jnp.zeros((1, 1, 0)) if view.bias is None else jnp.swapaxes(view.bias, 0, 1)
         mixed = library.call("paranet_attend", queries.shape, queries, self.both, view.visible[batch], bias[batch])
         return mixed.reshape(*queries.shape[:-2], -1)
 
-    def scores(self, queries: Float[Array, "query head depth"]) -> Float[Array, "head query key"]:
+    def scores(self, queries: Float[Array, "query head head_dim"]) -> Float[Array, "head query key"]:
         return float_product("qhd,khd->hqk", queries, self.both[:, 0].astype(jnp.float32))
 
 
 KeyValues = FloatKeyValues | HalfKeyValues
 
 
-def key_values(both: Float[Array, "*batch key 2 head depth"], dtype: str) -> KeyValues:
+def key_values(both: Float[Array, "*batch key 2 head head_dim"], dtype: str) -> KeyValues:
     """Keys and values as a model of that type keeps them."""
     if dtype == "int8":
         largest = float(jnp.finfo(jnp.float16).max)
@@ -85,7 +85,7 @@ def key_values(both: Float[Array, "*batch key 2 head depth"], dtype: str) -> Key
 
 
 def mean_attention(
-    queries: Float[Array, "query head depth"], source: KeyValues, mask: Bool[Array, "key"]
+    queries: Float[Array, "query head head_dim"], source: KeyValues, mask: Bool[Array, "key"]
 ) -> Float[Array, "query key"]:
     """The weights, averaged over the heads."""
     return jax.nn.softmax(jnp.where(mask, source.scores(queries), MASKED)).mean(axis=0)

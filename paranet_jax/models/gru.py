@@ -12,12 +12,12 @@ from paranet_jax.models.dropout import Drop
 from paranet_jax.models.linear import Linear
 from paranet_jax.models.protocol import Tensors
 from paranet_jax.models.recurrence import Products, recur
-from paranet_jax.models.recurrent import Recurrent, RecurrentConfig, RecurrentMemory, State
+from paranet_jax.models.recurrent import DecoderState, Recurrent, RecurrentConfig, RecurrentMemory
 
-Hidden = Float[Array, "*rows hidden"]
+GRUState = Float[Array, "*rows hidden"]
 
 
-def _update(layers: Products, state: Hidden, inputs: Float[Array, "*rows 3*hidden"]) -> Hidden:
+def _update(layers: Products, state: GRUState, inputs: Float[Array, "*rows 3*hidden"]) -> GRUState:
     """As in Cho et al. 2014, the reset gate acts before the product."""
     size = state.shape[-1]
     reset, renew = jnp.split(jax.nn.sigmoid(inputs[..., : 2 * size] + layers["gates"](state)), 2, axis=-1)
@@ -25,7 +25,9 @@ def _update(layers: Products, state: Hidden, inputs: Float[Array, "*rows 3*hidde
     return state + renew * (proposal - state)
 
 
-def _encoder_cell(layers: Products, _shared: None, state: Hidden, given: tuple[Array, Array]) -> tuple[Hidden, Hidden]:
+def _encoder_cell(
+    layers: Products, _shared: None, state: GRUState, given: tuple[Array, Array]
+) -> tuple[GRUState, GRUState]:
     inputs, present = given
     state = _update(layers, state, inputs) * present
     return state, state
@@ -33,7 +35,7 @@ def _encoder_cell(layers: Products, _shared: None, state: Hidden, given: tuple[A
 
 @partial(jax.checkpoint, prevent_cse=False)
 def _energies(
-    keys: Float[Array, "*batch source hidden"], query: Hidden, score: Float[Array, "hidden"]
+    keys: Float[Array, "*batch source hidden"], query: GRUState, score: Float[Array, "hidden"]
 ) -> Float[Array, "*rows source"]:
     """Eq. 4. Computing the tanh again for the gradient is faster than keeping it for every step."""
     return (jnp.tanh(keys + query[..., None, :]) * score).sum(-1)
@@ -70,7 +72,7 @@ class GRU(Recurrent):
         ]
         return drop(jnp.concatenate(halves, axis=-1))
 
-    def remember(
+    def cross_cache(
         self, states: Float[Array, "*batch source width"], mask: Bool[Array, "*batch source"]
     ) -> RecurrentMemory:
         start = jnp.tanh(self.bridge(states[..., 0, self.config.hidden :]))
@@ -86,9 +88,11 @@ class GRU(Recurrent):
         return self.score.get_value()[0]
 
     @staticmethod
-    def cell(layers: Products, shared: tuple[RecurrentMemory, Any], state: State, fed: Any) -> tuple[State, Any]:
-        (memory, score), (hidden,) = shared, state
-        context, weights = memory.attend(_energies(memory.keys, layers["query"](hidden), score))
+    def cell(
+        layers: Products, shared: tuple[RecurrentMemory, Any], state: DecoderState, fed: Any
+    ) -> tuple[DecoderState, Any]:
+        (cross_cache, score), (hidden,) = shared, state
+        context, weights = cross_cache.attend(_energies(cross_cache.keys, layers["query"](hidden), score))
         hidden = _update(layers, hidden, fed + layers["context"](context))
         return (hidden,), ((hidden, context), weights)
 

@@ -64,7 +64,7 @@ class SelfAttention(nnx.Module):
     def __init__(self, qkv: Linear, residual: Residual, heads: int, dtype: str) -> None:
         self.qkv, self.residual, self.heads, self.dtype = qkv, residual, heads, dtype
 
-    def project(self, x: Float[Array, "*rows width"]) -> tuple[Float[Array, "*rows head depth"], KeyValues]:
+    def project(self, x: Float[Array, "*rows width"]) -> tuple[Float[Array, "*rows head head_dim"], KeyValues]:
         qkv = self.qkv(self.residual.read(x)).reshape(*x.shape[:-1], 3, self.heads, -1)
         return qkv[..., 0, :, :], key_values(qkv[..., 1:, :, :], self.dtype)
 
@@ -82,7 +82,7 @@ class CrossAttention(nnx.Module):
     def __init__(self, query: Linear, key_value: Linear, residual: Residual, heads: int, dtype: str) -> None:
         self.query, self.key_value, self.residual, self.heads, self.dtype = query, key_value, residual, heads, dtype
 
-    def remember(self, states: Float[Array, "*batch source width"]) -> KeyValues:
+    def cross_cache(self, states: Float[Array, "*batch source width"]) -> KeyValues:
         return key_values(self.key_value(states).reshape(*states.shape[:-1], 2, self.heads, -1), self.dtype)
 
     def __call__(
@@ -102,7 +102,7 @@ class CrossAttention(nnx.Module):
     ) -> Float[Array, "sentence target width"]:
         """Each sentence has a source of its own."""
         queries = self.query(self.residual.read(x)).reshape(*x.shape[:-1], self.heads, -1)
-        return self.residual.add(x, self.remember(states).attend(queries, view), drop)
+        return self.residual.add(x, self.cross_cache(states).attend(queries, view), drop)
 
 
 class FeedForward(nnx.Module):

@@ -11,19 +11,21 @@ from paranet_jax.models.dropout import Drop
 from paranet_jax.models.linear import Linear
 from paranet_jax.models.protocol import Tensors
 from paranet_jax.models.recurrence import Products, recur
-from paranet_jax.models.recurrent import Recurrent, RecurrentConfig, RecurrentMemory, State
+from paranet_jax.models.recurrent import DecoderState, Recurrent, RecurrentConfig, RecurrentMemory
 
-Hidden = Float[Array, "*rows hidden"]
+LSTMState = Float[Array, "*rows hidden"]
 
 
-def _update(gates: Float[Array, "*rows 4*hidden"], content: Hidden) -> tuple[Hidden, Hidden]:
+def _update(gates: Float[Array, "*rows 4*hidden"], content: LSTMState) -> tuple[LSTMState, LSTMState]:
     """The output and the new content. The forget gate starts open."""
     admit, forget, proposal, emit = jnp.split(gates, 4, axis=-1)
     content = jax.nn.sigmoid(forget + 1) * content + jax.nn.sigmoid(admit) * jnp.tanh(proposal)
     return jax.nn.sigmoid(emit) * jnp.tanh(content), content
 
 
-def _encoder_cell(layers: Products, _shared: None, state: State, inputs: Array) -> tuple[State, Hidden]:
+def _encoder_cell(
+    layers: Products, _shared: None, state: DecoderState, inputs: Array
+) -> tuple[DecoderState, LSTMState]:
     state = _update(inputs + layers["hidden"](state[0]), state[1])
     return state, state[0]
 
@@ -61,7 +63,7 @@ class LSTM(Recurrent):
             x = recur(_encoder_cell, {"hidden": layer["hidden"]}, None, start, layer["input"](drop(x) if index else x))
         return x * mask
 
-    def remember(
+    def cross_cache(
         self, states: Float[Array, "*batch source hidden"], mask: Bool[Array, "*batch source"]
     ) -> RecurrentMemory:
         is_last = jnp.arange(mask.shape[-1]) == mask.sum(axis=-1, keepdims=True) - 1
@@ -83,13 +85,15 @@ class LSTM(Recurrent):
         return [bias.get_value() for bias in self.biases]
 
     @staticmethod
-    def cell(layers: Products, shared: tuple[RecurrentMemory, Any], state: State, fed: Any) -> tuple[State, Any]:
-        (memory, biases), (first, masks), below, written = shared, fed, state[0], []
+    def cell(
+        layers: Products, shared: tuple[RecurrentMemory, Any], state: DecoderState, fed: Any
+    ) -> tuple[DecoderState, Any]:
+        (cross_cache, biases), (first, masks), below, written = shared, fed, state[0], []
         for index, (offset, mask) in enumerate(zip([first, *biases], masks, strict=True)):
             output, content = state[2 * index + 1 : 2 * index + 3]
             output, content = _update(offset + layers[str(index)](jnp.concatenate([below, output], axis=-1)), content)
             written += [output, content]
             below = output * mask if index < len(biases) else output
-        context, weights = memory.attend((memory.keys * below[..., None, :]).sum(axis=-1))
+        context, weights = cross_cache.attend((cross_cache.keys * below[..., None, :]).sum(axis=-1))
         attentional = jnp.tanh(layers["attentional"](jnp.concatenate([context, below], axis=-1))) * masks[-1]
         return (attentional, *written), (attentional, weights)

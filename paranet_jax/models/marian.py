@@ -46,7 +46,7 @@ class MarianConfig:
     dtype: str = "float32"
 
 
-class _Parts(NamedTuple):
+class _MarianBuilder(NamedTuple):
     """Builds one stack's layers from the tensors that have their names."""
 
     config: MarianConfig
@@ -99,10 +99,10 @@ class Marian(Transformer):
     def __init__(self, config: MarianConfig, tensors: Tensors) -> None:
         self.config = config
         self.native = config.dtype == "int8"
-        own = _Parts(config, tensors, config.encoder_heads, config.encoder_feed_forward)
+        own = _MarianBuilder(config, tensors, config.encoder_heads, config.encoder_feed_forward)
         names = [f"model.encoder.layers.{index}" for index in range(config.encoder_layers)]
         self.encoder = nnx.List(layers.EncoderLayer(own.attention(name), own.feed_forward(name)) for name in names)
-        own = _Parts(config, tensors, config.decoder_heads, config.decoder_feed_forward)
+        own = _MarianBuilder(config, tensors, config.decoder_heads, config.decoder_feed_forward)
         names = [f"model.decoder.layers.{index}" for index in range(config.decoder_layers)]
         self.decoder = nnx.List(
             layers.DecoderLayer(own.attention(name), own.cross(name), own.feed_forward(name)) for name in names

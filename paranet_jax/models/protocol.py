@@ -16,7 +16,7 @@ VOCAB_STEP = 64
 Tensors = Callable[..., Array]
 """Gives the value of a parameter: `tensors(name, *shape)`. T5's and Marian's have their Hugging Face names."""
 
-Memory = Any
+CrossCache = Any
 """A pytree of what the decoder reads from one source. All beams share it, so it is never reordered.
 
 Zeros added at the end of its source axes must read as padding.
@@ -52,24 +52,24 @@ class Model(Protocol):
     def encode(self, tokens: Int[Array, "source"], mask: Bool[Array, "source"]) -> Float[Array, "source width"]:
         """Encoder states. `mask` is false on padding."""
 
-    def remember(self, states: Float[Array, "source width"], mask: Bool[Array, "source"]) -> Memory:
+    def cross_cache(self, states: Float[Array, "source width"], mask: Bool[Array, "source"]) -> CrossCache:
         """Everything about the source that can be computed before decoding."""
 
-    def blank_memory(self, length: int) -> Memory:
-        """Something shaped like the memory of a source of that length."""
+    def blank_cross_cache(self, length: int) -> CrossCache:
+        """Something shaped like the cross_cache of a source of that length."""
 
-    def new_cache(self, memory: Memory, beams: int, length: int) -> Cache:
+    def new_cache(self, cross_cache: CrossCache, beams: int, length: int) -> Cache:
         """Room for `length` steps."""
 
     def step(
-        self, memory: Memory, cache: Cache, tokens: Int[Array, "beam"], position: Int[Array, ""]
+        self, cross_cache: CrossCache, cache: Cache, tokens: Int[Array, "beam"], position: Int[Array, ""]
     ) -> tuple[Float[Array, "beam width"], Cache]:
         """Feed each beam one token, and return the states that predict the next."""
 
     def reorder(self, cache: Cache, parents: Int[Array, "beam"]) -> Cache:
         """Make beam i continue what was beam `parents[i]`."""
 
-    def teacher_force(self, memory: Memory, tokens: Int[Array, "candidate target"]) -> Forced:
+    def teacher_force(self, cross_cache: CrossCache, tokens: Int[Array, "candidate target"]) -> Forced:
         """Feed whole inputs at once."""
 
     def logits(self, states: Float[Array, "*rows width"]) -> Float[Array, "*rows vocab"]:

@@ -1,4 +1,4 @@
-"""What the GRU and the LSTM share: embeddings, attention's memory, and the `Model` protocol around one cell."""
+"""What the GRU and the LSTM share: embeddings, attention's cross_cache, and the `Model` protocol around one cell."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ from paranet_jax.models.linear import Linear
 from paranet_jax.models.protocol import PADDING, Forced, Tensors
 from paranet_jax.models.recurrence import Products, recur
 
-State = tuple[Float[Array, "*rows _"], ...]
+DecoderState = tuple[Float[Array, "*rows _"], ...]
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class RecurrentMemory(NamedTuple):
     states: Float[Array, "*batch source width"]
     keys: Float[Array, "*batch source hidden"]
     mask: Float[Array, "*batch source"]
-    start: State
+    start: DecoderState
     """The decoder's state before its first token."""
 
     def attend(
@@ -43,9 +43,9 @@ class RecurrentMemory(NamedTuple):
 
 
 class Recurrent(nnx.Module):
-    """Implements `Trainable`. A subclass gives the encoder, the memory, and the decoder's cell.
+    """Implements `Trainable`. A subclass gives the encoder, the cross_cache, and the decoder's cell.
 
-    Its methods take any leading axes, and a memory without them is shared by all rows.
+    Its methods take any leading axes, and a cross_cache without them is shared by all rows.
     """
 
     def __init__(self, config: RecurrentConfig, tensors: Tensors, source_width: int, output_width: int) -> None:
@@ -64,7 +64,7 @@ class Recurrent(nnx.Module):
         """The encoder, with time first."""
         raise NotImplementedError
 
-    def remember(self, states: Float[Array, "*batch source width"], mask: Bool[Array, "*batch source"]) -> Any:
+    def cross_cache(self, states: Float[Array, "*batch source width"], mask: Bool[Array, "*batch source"]) -> Any:
         raise NotImplementedError
 
     def feed(self, x: Float[Array, "*rows embedding"], drop: Drop) -> Any:
@@ -79,7 +79,9 @@ class Recurrent(nnx.Module):
         return ()
 
     @staticmethod
-    def cell(layers: Products, shared: tuple[RecurrentMemory, Any], state: State, fed: Any) -> tuple[State, Any]:
+    def cell(
+        layers: Products, shared: tuple[RecurrentMemory, Any], state: DecoderState, fed: Any
+    ) -> tuple[DecoderState, Any]:
         """The next state, and (output, attention)."""
         raise NotImplementedError
 
@@ -98,32 +100,32 @@ class Recurrent(nnx.Module):
         drop = _time_first(drop)
         return jnp.moveaxis(self.read(drop(self.embed(tokens)), present.astype(jnp.float32), drop), 0, -2)
 
-    def blank_memory(self, length: int) -> RecurrentMemory:
-        return self.remember(jnp.zeros((length, self.source_width)), jnp.zeros(length, bool))
+    def blank_cross_cache(self, length: int) -> RecurrentMemory:
+        return self.cross_cache(jnp.zeros((length, self.source_width)), jnp.zeros(length, bool))
 
-    def new_cache(self, memory: RecurrentMemory, beams: int, length: int) -> State:
-        return tuple(jnp.zeros((beams, part.shape[-1])) for part in memory.start)
+    def new_cache(self, cross_cache: RecurrentMemory, beams: int, length: int) -> DecoderState:
+        return tuple(jnp.zeros((beams, part.shape[-1])) for part in cross_cache.start)
 
     def step(
-        self, memory: RecurrentMemory, cache: State, tokens: Int[Array, "beam"], position: Int[Array, ""]
-    ) -> tuple[Float[Array, "beam width"], State]:
-        state = tuple(jnp.where(position == 0, *parts) for parts in zip(memory.start, cache, strict=True))
+        self, cross_cache: RecurrentMemory, cache: DecoderState, tokens: Int[Array, "beam"], position: Int[Array, ""]
+    ) -> tuple[Float[Array, "beam width"], DecoderState]:
+        state = tuple(jnp.where(position == 0, *parts) for parts in zip(cross_cache.start, cache, strict=True))
         x = self.embed(tokens)
         state, (output, _) = self.cell(
-            self.cell_layers(), (memory, self.cell_constants()), state, self.feed(x, keep_all)
+            self.cell_layers(), (cross_cache, self.cell_constants()), state, self.feed(x, keep_all)
         )
         return self.finish(output, x, keep_all), state
 
-    def reorder(self, cache: State, parents: Int[Array, "beam"]) -> State:
+    def reorder(self, cache: DecoderState, parents: Int[Array, "beam"]) -> DecoderState:
         return tuple(part[parents] for part in cache)
 
     def teacher_force(
-        self, memory: RecurrentMemory, tokens: Int[Array, "candidate target"], drop: Drop = keep_all
+        self, cross_cache: RecurrentMemory, tokens: Int[Array, "candidate target"], drop: Drop = keep_all
     ) -> Forced:
         drop = _time_first(drop)
         x = drop(self.embed(tokens.T))
-        start = tuple(jnp.broadcast_to(part, (len(tokens), part.shape[-1])) for part in memory.start)
-        shared = (memory, self.cell_constants())
+        start = tuple(jnp.broadcast_to(part, (len(tokens), part.shape[-1])) for part in cross_cache.start)
+        shared = (cross_cache, self.cell_constants())
         output, attention = recur(self.cell, self.cell_layers(), shared, start, self.feed(x, drop))
         # A step looks at the word that it is about to write, which is fed in at the next.
         return Forced(self.finish(output, x, drop).swapaxes(0, 1), jnp.roll(attention, 1, axis=0).swapaxes(0, 1))
@@ -132,7 +134,7 @@ class Recurrent(nnx.Module):
         self, sources: Int[Array, "sentence source"], inputs: Int[Array, "sentence target"], drop: Drop
     ) -> Float[Array, "sentence target width"]:
         mask = sources != PADDING
-        return self.teacher_force(self.remember(self.encode(sources, mask, drop), mask), inputs, drop).states
+        return self.teacher_force(self.cross_cache(self.encode(sources, mask, drop), mask), inputs, drop).states
 
     def output_layer(self) -> tuple[Linear, float, None]:
         return self.embedding if self.head is None else self.head, 1.0, None

@@ -19,7 +19,7 @@ class T5Config:
     vocab: int
     width: int
     heads: int
-    depth: int
+    head_dim: int
     feed_forward: int
     encoder_layers: int
     decoder_layers: int
@@ -33,7 +33,7 @@ class T5Config:
     dtype: str = "float32"
 
 
-class _Parts(NamedTuple):
+class _T5Builder(NamedTuple):
     """Builds layers from the tensors that have their names."""
 
     config: T5Config
@@ -52,13 +52,13 @@ class _Parts(NamedTuple):
         return layers.Residual(norm, self.linear([out], self.config.width, inner), norm_first=True)
 
     def attention(self, name: str) -> layers.SelfAttention:
-        config, own, inner = self.config, f"{name}.SelfAttention", self.config.heads * self.config.depth
+        config, own, inner = self.config, f"{name}.SelfAttention", self.config.heads * self.config.head_dim
         norm = self.norm(f"{name}.layer_norm")
         qkv = self.linear([f"{own}.q", f"{own}.k", f"{own}.v"], inner, config.width)
         return layers.SelfAttention(qkv, self.residual(norm, f"{own}.o", inner), config.heads, config.dtype)
 
     def cross(self, name: str) -> layers.CrossAttention:
-        config, own, inner = self.config, f"{name}.EncDecAttention", self.config.heads * self.config.depth
+        config, own, inner = self.config, f"{name}.EncDecAttention", self.config.heads * self.config.head_dim
         norm = self.norm(f"{name}.layer_norm")
         query = self.linear([f"{own}.q"], inner, config.width)
         key_value = self.linear([f"{own}.k", f"{own}.v"], inner, config.width)
@@ -110,7 +110,7 @@ class RelativeBias(nnx.Module):
 
 class T5(Transformer):
     def __init__(self, config: T5Config, tensors: Tensors) -> None:
-        parts = _Parts(config, tensors)
+        parts = _T5Builder(config, tensors)
         self.config = config
         self.native = config.dtype == "int8"
         self.embedding = parts.linear(["shared"], config.vocab, config.width)

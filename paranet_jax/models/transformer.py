@@ -19,10 +19,10 @@ Stack = Literal["encoder", "decoder"]
 _encoder_layer = jax.jit(EncoderLayer.__call__)
 _decoder_layer = jax.jit(DecoderLayer.__call__)
 _decoder_step = jax.jit(DecoderLayer.step)
-_remember = jax.jit(CrossAttention.remember)
+_cross_cache = jax.jit(CrossAttention.cross_cache)
 
 
-class Remembered(NamedTuple):
+class CrossAttentionCache(NamedTuple):
     layers: tuple[KeyValues, ...]
     mask: Bool[Array, "source"]
 
@@ -56,28 +56,28 @@ class Transformer(nnx.Module):
             x = _encoder_layer(layer, x, view)
         return self.leave("encoder", x)
 
-    def remember(self, states: Float[Array, "source width"], mask: Bool[Array, "source"]) -> Remembered:
-        return Remembered(tuple(_remember(layer.cross, states) for layer in self.decoder), mask)
+    def cross_cache(self, states: Float[Array, "source width"], mask: Bool[Array, "source"]) -> CrossAttentionCache:
+        return CrossAttentionCache(tuple(_cross_cache(layer.cross, states) for layer in self.decoder), mask)
 
-    def blank_memory(self, length: int) -> Remembered:
-        return Remembered(self._blank_layers(length), jnp.zeros(length, bool))
+    def blank_cross_cache(self, length: int) -> CrossAttentionCache:
+        return CrossAttentionCache(self._blank_layers(length), jnp.zeros(length, bool))
 
-    def new_cache(self, memory: Remembered, beams: int, length: int) -> BeamCache:
+    def new_cache(self, cross_cache: CrossAttentionCache, beams: int, length: int) -> BeamCache:
         return BeamCache(self._blank_layers(beams * length), jnp.zeros((beams, length), jnp.int32))
 
     def _blank_layers(self, keys: int) -> tuple[KeyValues, ...]:
         return (self.decoder[0].attention.blank(keys),) * len(self.decoder)
 
     def step(
-        self, memory: Remembered, cache: BeamCache, tokens: Int[Array, "beam"], position: Int[Array, ""]
+        self, cross_cache: CrossAttentionCache, cache: BeamCache, tokens: Int[Array, "beam"], position: Int[Array, ""]
     ) -> tuple[Float[Array, "beam width"], BeamCache]:
         beams, length = cache.lineage.shape
         cache, visible = cache.claim(position)
         bias = self.bias("decoder", position[None], jnp.arange(length))
         view = View(visible, None if bias is None else bias.repeat(beams, axis=-1))
         x, written = self.enter("decoder", tokens, position[None]), []
-        for layer, source, past in zip(self.decoder, memory.layers, cache.layers, strict=True):
-            x, past = _decoder_step(layer, x, view, source, memory.mask, past, position * beams)
+        for layer, source, past in zip(self.decoder, cross_cache.layers, cache.layers, strict=True):
+            x, past = _decoder_step(layer, x, view, source, cross_cache.mask, past, position * beams)
             written.append(past)
         return self.leave("decoder", x), cache._replace(layers=tuple(written))
 
@@ -89,10 +89,10 @@ class Transformer(nnx.Module):
         view = View(positions <= positions[:, None], self.bias("decoder", positions, positions))
         return self.enter("decoder", tokens, positions), view
 
-    def teacher_force(self, memory: Remembered, tokens: Int[Array, "candidate target"]) -> Forced:
+    def teacher_force(self, cross_cache: CrossAttentionCache, tokens: Int[Array, "candidate target"]) -> Forced:
         (x, view), attentions = self._fed(tokens), []
-        for layer, source in zip(self.decoder, memory.layers, strict=True):
-            x, attention = _decoder_layer(layer, x, view, source, memory.mask)
+        for layer, source in zip(self.decoder, cross_cache.layers, strict=True):
+            x, attention = _decoder_layer(layer, x, view, source, cross_cache.mask)
             attentions.append(attention)
         # The lowest layers look up the token that was fed in (Chen et al. 2020). Higher ones look ahead.
         lowest = attentions[: max(1, len(attentions) // 3)]

@@ -1,1 +1,1 @@
-"""Paraphrasing and scoring through pivot translations."""
+"""Pivots, their weights, likelihoods through them, and their cache."""

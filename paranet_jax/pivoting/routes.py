@@ -2,34 +2,33 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import astuple
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import astuple, replace
 from functools import cache
+from typing import Any
 
 import jax
 
 from paranet_jax.checkpoints.files import ModelFiles, UnknownModel
 from paranet_jax.checkpoints.loading import check_direction
-from paranet_jax.config import Config, Direction
+from paranet_jax.checkpoints.shortlists import check_shortlist, read_shortlists
+from paranet_jax.config import Config, TranslatorConfig
 from paranet_jax.errors import ParaNetError
-from paranet_jax.pivoting.legs import Leg, by_vocabulary
-from paranet_jax.pivoting.mixing import Opinion
-from paranet_jax.pivoting.pivots import Pivot, weigh
-from paranet_jax.store import Codec, Store
-from paranet_jax.translation import pool, scoring
-from paranet_jax.translation.buckets import MAX_TOKENS
-from paranet_jax.translation.engine import Engine, length_cap
-from paranet_jax.translation.narrowing import Searcher, check_shortlist, load_shortlists
-from paranet_jax.translation.results import Translation
+from paranet_jax.pivoting.cache import Codec, ResultCache
+from paranet_jax.pivoting.pivots import Pivot, weigh_pivots
+from paranet_jax.runtime.buckets import MAX_TOKENS
+from paranet_jax.text.languages import Direction
+from paranet_jax.translation.engine import Engine, Translation, default_max_length
+from paranet_jax.translation.ensemble import Ensemble, WeightedSource
 from paranet_jax.translation.translator import Translator
 
 MAX_SOURCE_TOKENS = 256
 """Pivots are longer than their source, and must fit the inbound model."""
-_PROMPT_ROOM = 32
-"""A pivot leaves so many of the most tokens to the inbound prompt."""
-_TRANSLATIONS = Codec[list[Translation]](
+_PROMPT_TOKENS = 32
+"""A pivot leaves this many tokens free, for the inbound prompt."""
+_K_BEST = Codec[list[Translation]](
     lambda found: json.dumps(list(map(astuple, found))).encode(),
-    lambda stored: [Translation(*one) for one in json.loads(stored)],
+    lambda stored: [Translation(*fields) for fields in json.loads(stored)],
 )
 
 
@@ -37,31 +36,31 @@ class Routes:
     """Languages that name the same model share its weights and its batches."""
 
     def __init__(self, config: Config, open_model: Callable[[str], Engine]) -> None:
-        self._engine_of, ways = cache(open_model), _ways(config)
-        engines = {key: self._engine_of(direction.model) for key, direction in ways.items()}
-        shortlists = load_shortlists(config.shortlist, engines, [key for key in ways if key[1] == config.language])
-        legs = {key: Leg(own, own.prompt(ways[key].prompt, *key), shortlists.get(key)) for key, own in engines.items()}
+        self._open_model, wanted = cache(open_model), _by_direction(config)
+        engines = {direction: self._open_model(named.model) for direction, named in wanted.items()}
+        tokenizers = {direction: engine.tokenizer for direction, engine in engines.items()}
+        shortlists = read_shortlists(config.shortlist, tokenizers, [key for key in wanted if key[1] == config.language])
+        translators = {key: Translator(engines[key], *key, wanted[key].prompt, shortlists.get(key)) for key in wanted}
 
-        self.config, self.store = config, Store(config.cache)
-        self.out = {code: legs[config.language, code] for code in config.routes()}
-        self.back = {code: legs[code, config.language] for code in config.routes()}
-        self._searchers = {
-            (engine, shortlist): Searcher([engine], [shortlist]) for engine, _, shortlist in self.out.values()
-        }
-        self.outbound = list(dict.fromkeys(own.engine for own in self.out.values()))
-        self.inbound = list(dict.fromkeys(own.engine for own in self.back.values()))
-        self.inbound_hardware = min((own.hardware for own in self.inbound), key=lambda own: own.batch_tokens)
+        self.config, self.cache = config, ResultCache(config.cache)
+        self.out = {code: translators[config.language, code] for code in config.routes()}
+        self.back = {code: translators[code, config.language] for code in config.routes()}
+        self.outbound = list(dict.fromkeys(translator.engine for translator in self.out.values()))
+        self.inbound = list(dict.fromkeys(translator.engine for translator in self.back.values()))
+        self.inbound_hardware = min((engine.hardware for engine in self.inbound), key=lambda on: on.batch_tokens)
         self.pivot_count = config.pivots * len(self.out)
-        self.choruses = by_vocabulary(self.back)
-        self.tokenizers = {code: own.tokenizer for own in self.choruses for code in own.legs}
+        self._outbound_ensembles = _ensembles(self.out, lambda out: (out.engine, out.shortlist))
+        self.ensembles = _ensembles(self.back, lambda back: (back.engine.vocab, back.engine.tokenizer.identity))
+        """The inbound models, by target vocabulary, each with its pivot languages."""
+        self.tokenizers = {code: ensemble.tokenizer for ensemble, codes in self.ensembles.items() for code in codes}
         """By pivot language. Models that share a vocabulary have the same object."""
 
-        readers = (own for own in self.inbound if own.prompts.reads(config.language))
+        readers = (engine for engine in self.inbound if engine.prompts.reads(config.language))
         self.encoder = next(readers, self.outbound[0])
         """The model whose encoder compares texts. A Marian inbound model cannot read the language that it writes."""
         first = next(iter(self.back.values()))
         asked = first.engine.prompts.general or config.fluency_prompt != Config.fluency_prompt
-        self.language_model = Leg(first.engine, config.fluency_prompt) if asked else first
+        self.language_model = first.with_prompt(config.fluency_prompt) if asked else first
         """Given a prompt that says nothing of a text, the inbound decoder serves as one."""
 
     @classmethod
@@ -69,114 +68,90 @@ class Routes:
         check_shortlist(config.shortlist)
         # Mistyped folders fail before anything is downloaded, and missing pairs before any weights are.
         for fetch in (False, True):
-            for (source, target), direction in _ways(config).items():
-                _check(direction, source, target, fetch)
+            for (source, target), named in _by_direction(config).items():
+                try:
+                    ModelFiles(named.model)
+                    if fetch:
+                        check_direction(named.model, named.prompt, source, target)
+                except UnknownModel as error:
+                    raise ParaNetError(f"No model for {source} to {target}. {error}") from error
         return cls(config, lambda model: Engine.load(model, config.dtype, config.batch_tokens, devices))
 
-    def with_config(self, config: Config) -> "Routes":
+    def with_config(self, **changes: Any) -> "Routes":
         """Other languages or settings, on the models that are already loaded."""
-        return Routes(config, self._engine_of)
+        return Routes(replace(self.config, **changes), self._open_model)
 
     def find_pivots(self, texts: Sequence[str], keep_cut: bool = False) -> dict[str, list[Pivot]]:
         """Translations that were cut short are dropped. With `keep_cut` they serve where no other is left."""
-        found = self.store.fetch(
+        k_best = self.cache.fetch(
             [(text, code) for text in texts for code in self.out],
             lambda key: ("pivots", self._search_identity(key[1]), self.config.pivots, key[0]),
             self._translate,
-            _TRANSLATIONS,
+            _K_BEST,
         )
 
         def usable(text: str, cut: bool) -> list[Pivot]:
             fitting = {
-                code: [one for one in found[text, code] if one.truncated == cut and self._fits(code, one.text)]
-                for code in self.out
+                code: [found for found in k_best[text, code] if found.truncated == cut and _fits(back, found.text)]
+                for code, back in self.back.items()
             }
-            return weigh(fitting, self.config.pivot_mass)
+            return weigh_pivots(fitting, self.config.pivot_mass)
 
         return {text: usable(text, False) or (usable(text, True) if keep_cut else []) for text in texts}
 
+    def pivots_for(self, ensemble: Ensemble, pivots: Iterable[Pivot]) -> list[Pivot]:
+        """Those that its models translate back."""
+        return [pivot for pivot in pivots if pivot.language in self.ensembles[ensemble]]
+
+    def sources(self, pivots: Iterable[Pivot]) -> list[WeightedSource]:
+        """The pivots as the inbound models read them."""
+        return [self.back[pivot.language].reading(pivot.text, pivot.weight) for pivot in pivots]
+
+    def round_trip(self, texts: Sequence[str], language: str) -> list[str]:
+        for way in (self.out[language], self.back[language]):
+            results = Translator(way.engine, way.source, way.target, way.prompt).translate(texts)
+            texts = [found[0].text if found else "" for found in results]
+        return list(texts)
+
     def _search_identity(self, language: str) -> tuple[str, ...]:
-        leg = self.out[language]
-        return (*leg.identity, leg.shortlist.fingerprint) if leg.shortlist else leg.identity
+        out = self.out[language]
+        return (*out.identity, out.shortlist.fingerprint) if out.shortlist else out.identity
 
     def _translate(self, wanted: Sequence[tuple[str, str]]) -> dict[tuple[str, str], list[Translation]]:
         """The K-best list for each (text, language)."""
         found: dict[tuple[str, str], list[Translation]] = {key: [] for key in wanted}
-        for (engine, shortlist), searcher in self._searchers.items():
-            requests, most = {}, min(engine.max_tokens, MAX_TOKENS - _PROMPT_ROOM)
-            for text, code in wanted:
-                leg = self.out[code]
-                if (
-                    leg.engine is engine
-                    and leg.shortlist is shortlist
-                    and len(own := leg.encode(text)) <= engine.max_tokens
-                ):
-                    requests[text, code] = pool.Request.plain(own, min(length_cap(own), most), 0, leg.allowed(own))
-            for key, hypotheses in searcher.search(engine.rules(self.config.pivots), requests):
-                found[key] = [engine.read(hypothesis) for hypothesis in hypotheses]
+        for ensemble, codes in self._outbound_ensembles.items():
+            engine, longest = ensemble.lead, min(ensemble.max_tokens, MAX_TOKENS - _PROMPT_TOKENS)
+            sources = {(text, code): self.out[code].reading(text) for text, code in wanted if code in codes}
+            requests = {
+                key: ensemble.request([source], min(default_max_length(source.tokens), longest))
+                for key, source in sources.items()
+                if len(source.tokens) <= engine.max_tokens
+            }
+            for key, hypotheses in ensemble.search(engine.rules(self.config.pivots), requests):
+                found[key] = list(map(engine.read, hypotheses))
         return found
 
-    def _fits(self, language: str, pivot: str) -> bool:
-        return len(self.back[language].encode(pivot)) <= self.back[language].engine.max_tokens
 
-    def round_trip(self, texts: Sequence[str], language: str) -> list[str]:
-        """The baseline: the best translation of the best translation. Empty where a text is too long."""
-        own = self.config.language
-        for leg, codes in ((self.out[language], (own, language)), (self.back[language], (language, own))):
-            results = Translator(leg.engine, *codes, leg.prompt).translate(texts)
-            texts = [found[0].text if found else "" for found in results]
-        return list(texts)
-
-    def outbound_log_probs(self, pairs: Collection[tuple[str, Pivot]]) -> dict[tuple[str, Pivot], scoring.Row]:
-        """For each (text, pivot): the log-probability of each of the pivot's tokens, as a translation of the text."""
-        rows: dict[tuple[str, Pivot], scoring.Row] = {}
-        for engine in self.outbound:
-            encoded = {
-                (text, pivot): (leg.encode(text), engine.tokenizer.encode(pivot.text))
-                for text, pivot in pairs
-                if (leg := self.out[pivot.language]).engine is engine
-            }
-            table = scoring.token_log_probs(engine.model, engine.hardware, engine.tokenizer.start, encoded.values())
-            rows |= {pair: table[tokens] for pair, tokens in encoded.items()}
-        return rows
-
-    def opinions(
-        self, pivots: Mapping[str, Sequence[Pivot]], pairs: Sequence[tuple[str, str]]
-    ) -> Iterator[list[Opinion]]:
-        """For each (source, target): what each of the source's pivots makes of the target."""
-        encode, read = cache(lambda tokenizer, text: tokenizer.encode(text)), cache(Leg.encode)
-        steps: dict[Engine, set[scoring.Pair]] = defaultdict(set)
-
-        def step(pivot: Pivot, target: str) -> scoring.Pair:
-            return read(self.back[pivot.language], pivot.text), encode(self.tokenizers[pivot.language], target)
-
-        for source, target in pairs:
-            if not pivots[source]:
-                raise ParaNetError(f"No translation of {source!r:.60} fits the inbound model; split it into sentences")
-            for pivot in pivots[source]:
-                steps[self.back[pivot.language].engine].add(step(pivot, target))
-        rows = {own: scoring.token_log_probs(own.model, own.hardware, own.tokenizer.start, steps[own]) for own in steps}
-        for source, target in pairs:
-            yield [
-                Opinion(
-                    self.tokenizers[one.language], rows[self.back[one.language].engine][step(one, target)], one.weight
-                )
-                for one in pivots[source]
-            ]
+def _fits(translator: Translator, text: str) -> bool:
+    return len(translator.encode(text)) <= translator.engine.max_tokens
 
 
-def _ways(config: Config) -> dict[tuple[str, str], Direction]:
-    """By source and target language."""
-    ways = {}
+def _by_direction(config: Config) -> dict[Direction, TranslatorConfig]:
+    wanted = {}
     for code, route in config.routes().items():
-        ways[config.language, code], ways[code, config.language] = route.outbound, route.inbound
-    return ways
+        wanted[config.language, code], wanted[code, config.language] = route.outbound, route.inbound
+    return wanted
 
 
-def _check(direction: Direction, source: str, target: str, fetch: bool) -> None:
-    try:
-        ModelFiles(direction.model)
-        if fetch:
-            check_direction(direction.model, direction.prompt, source, target)
-    except UnknownModel as error:
-        raise ParaNetError(f"No model for {source} to {target}. {error}") from error
+def _ensembles(
+    translators: Mapping[str, Translator], key: Callable[[Translator], Hashable]
+) -> dict[Ensemble, list[str]]:
+    """Translators with equal keys are searched together."""
+    groups: dict[Hashable, list[str]] = defaultdict(list)
+    for code, translator in translators.items():
+        groups[key(translator)].append(code)
+    return {
+        Ensemble((translators[code].engine for code in codes), (translators[code].shortlist for code in codes)): codes
+        for codes in groups.values()
+    }

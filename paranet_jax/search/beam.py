@@ -19,21 +19,21 @@ class BeamSearch:
     width: int
     length_penalty: float = 1.0
     whole_first: bool = True
-    """Rank a hypothesis that was cut at the length cap below every whole one. `transformers` does not."""
+    """Rank a hypothesis that was cut at the length max_length below every whole one. `transformers` does not."""
 
     def extend(
         self, hypotheses: Hypotheses, log_probs: Float[Array, "live vocab"], end: int
     ) -> tuple[Hypotheses, Int[Array, "beam"]]:
         live, vocab = log_probs.shape
         length = hypotheses.length + 1
-        at_cap = length >= hypotheses.cap
+        at_max_length = length >= hypotheses.max_length
 
         # Twice the width, so that enough go on even if every beam ends here.
         totals, flat = top_k((hypotheses.log_prob[:live, None] + log_probs).ravel(), 2 * self.width)
         parents, tokens = jnp.divmod(flat, vocab)
         candidates = hypotheses.continued(parents, tokens)
 
-        may_finish = ((tokens == end) | at_cap) & (jnp.arange(2 * self.width) < self.width)
+        may_finish = ((tokens == end) | at_max_length) & (jnp.arange(2 * self.width) < self.width)
         new = Finished(candidates, jnp.full_like(tokens, length), jnp.where(may_finish, totals, -jnp.inf))
         pooled = jax.tree.map(lambda *parts: jnp.concatenate(parts), hypotheses.finished, new)
         whole = pooled.tokens[jnp.arange(3 * self.width), pooled.length - 1] == end
@@ -46,7 +46,7 @@ class BeamSearch:
             log_prob=log_prob,
             finished=jax.tree.map(lambda part: part[kept], pooled),
             length=length,
-            running=~at_cap & (self._normalised(log_prob[0], length) > ranks[-1]),
+            running=~at_max_length & (self._normalised(log_prob[0], length) > ranks[-1]),
         )
         return extended, parents[going_on]
 

@@ -4,19 +4,19 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from paranet_jax.models.protocol import PADDING, Memory, Model
+from paranet_jax.models.protocol import PADDING, CrossCache, Model
 from paranet_jax.models.softmax import log_sum_exp
 
 
 def force(
-    model: Model, memory: Memory, targets: Int[Array, "source candidate target"], start: int, rows: int
+    model: Model, cross_cache: CrossCache, targets: Int[Array, "source candidate target"], start: int, rows: int
 ) -> tuple[Float[Array, "source candidate target"], Float[Array, "source candidate target-1 token"]]:
     """Each target token's log-probability, and for all but the last, its attention over the source's tokens.
 
     Logits exist for at most `rows` tokens at a time. Targets are filled up with `PADDING`.
     """
     inputs = jnp.where(targets == PADDING, PADDING, jnp.roll(targets, 1, axis=-1).at[..., 0].set(start))
-    states, attention = jax.vmap(model.teacher_force)(memory, inputs)
+    states, attention = jax.vmap(model.teacher_force)(cross_cache, inputs)
 
     def pick(block: tuple[Float[Array, "row width"], Int[Array, "row"]]) -> Float[Array, "row"]:
         logits = model.logits(block[0])

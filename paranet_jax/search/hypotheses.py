@@ -9,28 +9,28 @@ from jaxtyping import Array, Bool, Float, Int, UInt32
 class Finished(NamedTuple):
     """Results so far. A place that holds none has a log-probability of minus infinity."""
 
-    tokens: Int[Array, "beam room"]
+    tokens: Int[Array, "beam cache_length"]
     length: Int[Array, "beam"]
     log_prob: Float[Array, "beam"]
 
 
 class Hypotheses(NamedTuple):
-    tokens: Int[Array, "beam room"]
+    tokens: Int[Array, "beam cache_length"]
     log_prob: Float[Array, "beam"]
     finished: Finished
     length: Int[Array, ""]
-    cap: Int[Array, ""]
+    max_length: Int[Array, ""]
     seed: UInt32[Array, ""]
     running: Bool[Array, ""]
 
     @classmethod
-    def empty(cls, beams: int, room: int, cap: Int[Array, ""], seed: UInt32[Array, ""]) -> "Hypotheses":
-        """One live hypothesis with no tokens. A cap of 0 marks a batch's padding."""
-        tokens, nothing = jnp.zeros((beams, room), jnp.int32), jnp.full(beams, -jnp.inf, jnp.float32)
+    def empty(cls, beams: int, cache_length: int, max_length: Int[Array, ""], seed: UInt32[Array, ""]) -> "Hypotheses":
+        """One live hypothesis with no tokens. A max_length of 0 marks a batch's padding."""
+        tokens, nothing = jnp.zeros((beams, cache_length), jnp.int32), jnp.full(beams, -jnp.inf, jnp.float32)
         finished = Finished(tokens, jnp.zeros(beams, jnp.int32), nothing)
-        return cls(tokens, nothing.at[0].set(0), finished, jnp.int32(0), cap, seed, cap > 0)
+        return cls(tokens, nothing.at[0].set(0), finished, jnp.int32(0), max_length, seed, max_length > 0)
 
-    def continued(self, parents: Int[Array, "n"], tokens: Int[Array, "n"]) -> Int[Array, "n room"]:
+    def continued(self, parents: Int[Array, "n"], tokens: Int[Array, "n"]) -> Int[Array, "n cache_length"]:
         here = jnp.arange(self.tokens.shape[1]) == self.length
         return jnp.where(here, tokens[:, None], self.tokens[parents])
 

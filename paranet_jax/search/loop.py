@@ -11,8 +11,8 @@ from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from paranet_jax.models.protocol import PADDING
 from paranet_jax.search.hypotheses import Hypotheses, Strategy
+from paranet_jax.search.logit_bias import LogitBiases
 from paranet_jax.search.mixture import Encoded, Group, Mixture
-from paranet_jax.search.nudges import Nudges
 
 
 @dataclass(frozen=True)
@@ -33,32 +33,32 @@ class Search(NamedTuple):
 
     hypotheses: Hypotheses
     decoders: Group
-    nudges: Nudges | None
+    biases: LogitBiases | None
 
 
 def begin(
     mixture: Mixture,
     rules: Rules,
     encoded: Sequence[Encoded],
-    cap: Int[Array, ""],
+    max_length: Int[Array, ""],
     seed: UInt32[Array, ""],
-    nudges: Nudges | None,
+    biases: LogitBiases | None,
 ) -> Search:
     """Take the first step. All beams are still the same, so it runs on one."""
     width = rules.strategy.width
     opened = mixture.open(encoded)
     log_probs, decoders = mixture.step(mixture.with_new_caches(opened, 1, 1), jnp.array([rules.start]), jnp.int32(0))
     widened = jax.tree.map(fill, mixture.with_new_caches(opened, width, 1), decoders)
-    return _extend(mixture, rules, Search(Hypotheses.empty(width, 1, cap, seed), widened, nudges), log_probs)
+    return _extend(mixture, rules, Search(Hypotheses.empty(width, 1, max_length, seed), widened, biases), log_probs)
 
 
 def advance(mixture: Mixture, rules: Rules, batch: Search, until_running: Int[Array, ""]) -> Search:
-    """Step a batch until only `until_running` sentences are left, or one has no room for a token."""
-    room = batch.hypotheses.tokens.shape[-1]
+    """Step a batch until only `until_running` sentences are left, or one has no cache_length for a token."""
+    cache_length = batch.hypotheses.tokens.shape[-1]
 
     def unfinished(batch: Search) -> Bool[Array, ""]:
         running = batch.hypotheses.running
-        return (running.sum() > until_running) & ~(running & (batch.hypotheses.length >= room)).any()
+        return (running.sum() > until_running) & ~(running & (batch.hypotheses.length >= cache_length)).any()
 
     return jax.lax.while_loop(unfinished, jax.vmap(partial(_step, mixture, rules)), batch)
 
@@ -72,8 +72,8 @@ def _step(mixture: Mixture, rules: Rules, search: Search) -> Search:
 
 def _extend(mixture: Mixture, rules: Rules, search: Search, log_probs: Float[Array, "live vocab"]) -> Search:
     before = search.hypotheses
-    if search.nudges is not None:
-        log_probs = search.nudges.apply(before.tokens[: len(log_probs)], before.length, log_probs)
+    if search.biases is not None:
+        log_probs = search.biases.apply(before.tokens[: len(log_probs)], before.length, log_probs)
     ids = jnp.arange(log_probs.shape[-1])
     banned = (ids >= rules.pieces) | ((ids == rules.end) & (before.length + 1 < rules.min_length))
     for token in rules.banned:
@@ -81,16 +81,16 @@ def _extend(mixture: Mixture, rules: Rules, search: Search, log_probs: Float[Arr
     after, parents = rules.strategy.extend(before, jnp.where(banned, -jnp.inf, log_probs), rules.end)
     # A sentence that is done takes no more hypotheses, however long its batch-mates go on.
     after = jax.tree.map(partial(jnp.where, before.running), after, before)
-    return Search(after, mixture.reorder(search.decoders, parents), search.nudges)
+    return Search(after, mixture.reorder(search.decoders, parents), search.biases)
 
 
-def resized(mixture: Mixture, span: int, room: int, search: Search) -> Search:
-    """The same search, in arrays for sources of `span` tokens and outputs of `room`."""
+def resized(mixture: Mixture, source_length: int, cache_length: int, search: Search) -> Search:
+    """The same search, in arrays for sources of `source_length` tokens and outputs of `cache_length`."""
     hypotheses, beams = search.hypotheses, len(search.hypotheses.log_prob)
     shapes = Search(
-        Hypotheses.empty(beams, room, hypotheses.cap, hypotheses.seed),
-        mixture.with_new_caches(mixture.with_blank_memory(search.decoders, span), beams, room),
-        search.nudges,
+        Hypotheses.empty(beams, cache_length, hypotheses.max_length, hypotheses.seed),
+        mixture.with_new_caches(mixture.with_blank_cross_caches(search.decoders, source_length), beams, cache_length),
+        search.biases,
     )
     return jax.tree.map(fill, shapes, search)
 

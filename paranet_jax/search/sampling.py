@@ -34,7 +34,7 @@ class Sampler:
         sequences = hypotheses.continued(parents, tokens)
         log_prob = hypotheses.log_prob[parents] + log_probs[parents, tokens]
         before = hypotheses.finished
-        ends = ((tokens == end) | (length >= hypotheses.cap)) & (before.length == 0)
+        ends = ((tokens == end) | (length >= hypotheses.max_length)) & (before.length == 0)
         finished = Finished(
             jnp.where(ends[:, None], sequences, before.tokens),
             jnp.where(ends, length, before.length),

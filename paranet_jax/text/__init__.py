@@ -1,1 +1,1 @@
-"""Tokenizers, languages and text files. Strings only."""
+"""Words, sentences, protected spans, edits and metrics. Strings only."""

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from paranet_jax.text.sentence import FIRST_PERSON, Sentence
-from paranet_jax.text.spans import TYPOGRAPHY
-from paranet_jax.text.wording import MARKS, WORD, plain_words, wording
+from paranet_jax.text.sentences import FIRST_PERSON, Sentence
+from paranet_jax.text.words import MARKS, TYPOGRAPHY, WORD, plain_words, wording
 
 # Only the user's own quotes, brackets and sentence ends may stand in a paraphrase.
 _PLAIN = re.compile(rf"(?:[\w{MARKS}]|(?<=\w)[-'’](?=\w)|[ ,])*")

@@ -2,13 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import cycle
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from paranet_jax.errors import ParaNetError
-from paranet_jax.text.tokenizer import Speller
-from paranet_jax.text.wording import LETTERS, any_term
+from paranet_jax.text.words import LETTERS, TYPOGRAPHY, any_term
 
 Keep = str | re.Pattern[str]
 
@@ -50,14 +49,20 @@ _NUMBER = re.compile(
 )
 _STREET = re.compile(
     r"\b\d{1,6}[A-Za-z]? (?:[A-Z\d][\w'’.-]{0,30} ){1,4}"
-    r"(?:Street|St|Road|Rd|Avenue|Ave|Lane|Ln|Drive|Dr|Boulevard|Blvd|Way|Court|Place|Square|Terrace)\b"
+    r"(?:Street|St|Road|Rd|Avenue|Ave|Lane|Ln|Drive|Dr|Boulevard|Blvd|PhraseRoute|Court|Place|Square|Terrace)\b"
 )
 _WORD_OR_SIGN = re.compile(rf"{LETTERS}|\S")
 
 _STAND_INS = {"url": "example.com", "site": "example.com", "email": "info@example.com", "count": "12"}
 _NAMES = ("Alex", "Maria", "Oscar", "Laura", "Victor", "Sofia", "Hugo", "Clara")
-TYPOGRAPHY = str.maketrans("“”„‘’\u00a0\u202f", '"""\'\'  ')
-"""Signs that the models read in their plain form. One character stands for one."""
+
+
+class Speller(Protocol):
+    """What reading a text needs to know of the models."""
+
+    def encode(self, text: str, /) -> Sequence[Any]: ...
+
+    def count(self, word: str) -> int: ...
 
 
 class Span(NamedTuple):

@@ -1,16 +1,47 @@
-"""The words that pairs are compared by, and the tokens that spell them."""
+"""Checking that something is text, and comparing texts by their words."""
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
-import numpy as np
-from jaxtyping import Bool, Int
+from paranet_jax.errors import ParaNetError
 
-from paranet_jax.text.spans import TYPOGRAPHY
-from paranet_jax.text.tokenizer import Tokenizer
-from paranet_jax.text.wording import WORD
+MARKS = "".join(own for own in map(chr, range(0x300, 0x2000)) if unicodedata.category(own)[0] == "M") + "\u200c\u200d"
+"""Accents, vowel signs and joiners. They belong to a word, but `\\w` leaves them out."""
+LETTERS = rf"\w[\w{MARKS}]*"
+WORD = re.compile(rf"{LETTERS}(?:['’.:-]{LETTERS}|(?<=\d),\d+)*")
+_PLAIN_WORD = re.compile(rf"[^\W_](?:[^\W_]|[{MARKS}])*")
+WORD_OR_SIGN = re.compile(rf"{WORD.pattern}|\S")
+TYPOGRAPHY = str.maketrans("“”„‘’\u00a0\u202f", '"""\'\'  ')
+"""Signs that the models read in their plain form. One character stands for one."""
+Pair = tuple[str, str]
+"""Two texts to compare."""
+# Bytes that are not UTF-8 arrive as lone surrogates. NUL gives away UTF-16 that has no byte-order mark.
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
-_WORD_OR_SIGN = re.compile(rf"{WORD.pattern}|\S")
+
+def has_words(text: str) -> bool:
+    return any(character.isalpha() for character in text)
+
+
+def wording(text: str) -> str:
+    """Equal for texts that differ only in case, spacing and punctuation."""
+    return "".join(plain_words(text))
+
+
+def plain_words(text: str) -> list[str]:
+    return _PLAIN_WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+
+
+def any_term(terms: Iterable[str]) -> re.Pattern[str]:
+    """Finds the terms in any case and spacing, but not inside a longer word."""
+
+    def pattern(term: str) -> str:
+        body = r"\s+".join(re.sub("['’]", "['’]", re.escape(part)) for part in term.split())
+        return (r"(?<!\w)" if term[0].isalnum() else "") + body + (r"(?!\w)" if term[-1].isalnum() else "")
+
+    longest_first = sorted((term.strip() for term in terms), key=len, reverse=True)
+    return re.compile("|".join(map(pattern, longest_first)) or "(?!)", re.IGNORECASE)
 
 
 def tidy(text: str) -> str:
@@ -30,18 +61,13 @@ def lowered(text: str) -> str:
 
 def words(text: str) -> list[str]:
     """Each sign of punctuation counts as one."""
-    return _WORD_OR_SIGN.findall(text)
+    return WORD_OR_SIGN.findall(text)
 
 
-def spelling(tokenizer: Tokenizer, text: str, prompt: str = "", lower: bool = False) -> Bool[np.ndarray, "word token"]:
-    """Which tokens of the prompt and text overlap each word of the text. The end token is left out."""
-    tokens = np.array(tokenizer.places(prompt + (lowered(text) if lower else text)), int).reshape(-1, 2) - len(prompt)
-    spans = np.array([word.span() for word in _WORD_OR_SIGN.finditer(text)], int).reshape(-1, 2)
-    return (spans[:, :1] < tokens[:, 1]) & (tokens[:, 0] < spans[:, 1:])
-
-
-def word_numbers(tokenizer: Tokenizer, text: str) -> Int[np.ndarray, "token"]:
-    """Which of the text's space-separated words each token is in. The end token is a word of its own, the last."""
-    ends = [word.end() for word in re.finditer(r"\S+", text)]
-    numbers = np.searchsorted(ends, [start for start, _ in tokenizer.places(text)], side="right")
-    return np.append(numbers, len(ends))
+def checked(text: str, where: str) -> str:
+    if not isinstance(text, str):
+        raise ParaNetError(f"{where} is {text!r:.40}, not a string; convert or remove it")
+    if found := _NOT_TEXT.search(text):
+        sign = " (it holds a NUL)" if found[0] == "\0" else ""
+        raise ParaNetError(f"{where} is not UTF-8 text{sign}; save or convert it as UTF-8")
+    return text

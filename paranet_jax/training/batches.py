@@ -12,13 +12,13 @@ from jaxtyping import Int, UInt32
 from paranet_jax.checkpoints.description import Description
 from paranet_jax.errors import ParaNetError
 from paranet_jax.models.protocol import PADDING
-from paranet_jax.training.paths import Direction
-from paranet_jax.training.preparation import Entry
+from paranet_jax.text.languages import Direction
+from paranet_jax.training.multiversion.tables import PathPairs
+from paranet_jax.training.preparation import PreparedCorpus
+from paranet_jax.training.records import RecordFile
 from paranet_jax.training.settings import Settings
-from paranet_jax.training.shelves import Shelf
-from paranet_jax.training.tables import PathPairs
 
-Example = tuple[Int[np.ndarray, "source"], Int[np.ndarray, "target"]]
+TokenisedExample = tuple[Int[np.ndarray, "source"], Int[np.ndarray, "target"]]
 
 
 class Batch(NamedTuple):
@@ -45,32 +45,34 @@ class Share(NamedTuple):
 class Batches:
     """The corpora of one part. A bucket has a stream for each corpus and direction, and one for each table."""
 
-    def __init__(self, settings: Settings, entries: Sequence[Entry], model: Description, share: Share) -> None:
+    def __init__(self, settings: Settings, entries: Sequence[PreparedCorpus], model: Description, share: Share) -> None:
         self._settings, self._share = settings, share
-        prompts = {key: model.tokenizer.source.encode(prompt)[:-1] for key, prompt in model.prompts.own.items()}
+        prompts = {key: model.tokenizer.source.encode(prompt)[:-1] for key, prompt in model.prompts.trained.items()}
         self._prompt_room = max(map(len, prompts.values()))
-        self._streams: dict[int, list[tuple[grain.MapDataset[Example], float]]] = {}
+        self._streams: dict[int, list[tuple[grain.MapDataset[TokenisedExample], float]]] = {}
         tables = [(own, self._pairs(own, model)) for own in entries if own.corpus.table and own.directions]
         for bucket in settings.data.buckets:
             for entry, pairs in tables:
                 if count := pairs.count(bucket):
                     examples = grain.MapDataset.range(count).map(partial(_drawn_example, prompts, pairs, bucket))
                     self._streams.setdefault(bucket, []).append((examples, entry.corpus.weight * pairs.weight(bucket)))
-            for entry in (own for own in entries if not own.corpus.table and own.shelf(bucket).exists()):
-                shelf = grain.MapDataset.source(Shelf(entry.shelf(bucket), bucket, model.tokenizer))
+            for entry in (own for own in entries if not own.corpus.table and own.record_file(bucket).exists()):
+                record_file = grain.MapDataset.source(RecordFile(entry.record_file(bucket), bucket, model.tokenizer))
                 for direction in entry.directions:
-                    examples = shelf.map(partial(_example, prompts[direction], direction != entry.corpus.languages))
-                    self._streams.setdefault(bucket, []).append((examples, entry.corpus.weight * len(shelf)))
+                    examples = record_file.map(
+                        partial(_example, prompts[direction], direction != entry.corpus.languages)
+                    )
+                    self._streams.setdefault(bucket, []).append((examples, entry.corpus.weight * len(record_file)))
         self._steps = {
             bucket: sum(weight for _, weight in streams) / settings.batch.rows(bucket)
             for bucket, streams in self._streams.items()
         }
         self.steps_per_epoch = sum(self._steps.values())
 
-    def _pairs(self, entry: Entry, model: Description) -> PathPairs:
+    def _pairs(self, entry: PreparedCorpus, model: Description) -> PathPairs:
         buckets, versions, weights = self._settings.data.buckets, entry.corpus.codes, entry.corpus.directions
-        shelf = Shelf(entry.shelf(buckets[-1]), buckets[-1], model.tokenizer, len(versions))
-        pairs = PathPairs(shelf, versions, {path: weights[path] for path in entry.directions}, buckets)
+        record_file = RecordFile(entry.record_file(buckets[-1]), buckets[-1], model.tokenizer, len(versions))
+        pairs = PathPairs(record_file, versions, {path: weights[path] for path in entry.directions}, buckets)
         if not any(map(pairs.count, buckets)):
             raise ParaNetError(f"No row of {entry.key} has both versions of any path; check its versions and paths")
         return pairs
@@ -93,7 +95,7 @@ class Batches:
             count = -(-len(examples) // self._settings.batch.rows(bucket))
             yield from (self._batch(bucket, examples, number) for number in range(count))
 
-    def _batch(self, bucket: int, examples: grain.MapDataset[Example], number: int) -> Batch:
+    def _batch(self, bucket: int, examples: grain.MapDataset[TokenisedExample], number: int) -> Batch:
         size = self._settings.batch.rows(bucket)
         rows, end = self._share.rows(size, self._settings.accumulation), min(size, len(examples) - number * size)
         sources = np.full((*rows.shape, self._prompt_room + bucket), PADDING, np.int32)
@@ -106,11 +108,13 @@ class Batches:
         return Batch(sources, targets, seeds[rows % size])
 
 
-def _example(prompt: Sequence[int], backward: bool, pair: Int[np.ndarray, "2 length"]) -> Example:
+def _example(prompt: Sequence[int], backward: bool, pair: Int[np.ndarray, "2 length"]) -> TokenisedExample:
     source, target = pair[::-1] if backward else pair
     return np.concatenate([np.array(prompt, np.int32), source]), target
 
 
-def _drawn_example(prompts: Mapping[Direction, Sequence[int]], pairs: PathPairs, bucket: int, number: int) -> Example:
+def _drawn_example(
+    prompts: Mapping[Direction, Sequence[int]], pairs: PathPairs, bucket: int, number: int
+) -> TokenisedExample:
     direction, pair = pairs.pair(bucket, number)
     return _example(prompts[direction], False, pair)

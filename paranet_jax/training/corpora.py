@@ -1,24 +1,28 @@
-"""Reading a corpus as numbered pairs, one at a time."""
+"""Reading a corpus as numbered pairs, and the account of those that are not trained on."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sized
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TextIO
 
-from paranet_jax.caches import file_digest
 from paranet_jax.errors import ParaNetError, first_line
-from paranet_jax.files.headers import named_pair
-from paranet_jax.files.names import format_of
-from paranet_jax.files.reading import open_table
-from paranet_jax.files.writing import restored
-from paranet_jax.text.lines import aligned_lines, checked, file_lines
-from paranet_jax.text.prompts import LANGUAGES
-from paranet_jax.training.settings import Corpus
+from paranet_jax.files.delimited_writer import restored
+from paranet_jax.files.formats import format_of, open_table
+from paranet_jax.files.lines import aligned_lines, file_lines
+from paranet_jax.files.pairs import named_pair
+from paranet_jax.storage import file_digest
+from paranet_jax.text.languages import language_name
+from paranet_jax.text.words import checked, has_words
+from paranet_jax.training.settings import Corpus, Data
 
 _TFDS_BLOCK = 4096
+_RATIO_SLACK = 5
+"""Added to both lengths, because short sentences differ by large ratios."""
+_CHARACTERS_PER_TOKEN = 64
 
 
-class Pair(NamedTuple):
+class NumberedPair(NamedTuple):
     line: int
     source: str
     target: str
@@ -37,7 +41,7 @@ def file_digests(corpus: Corpus, root: str) -> list[str]:
     return list(map(file_digest, paths_of(corpus, root)))
 
 
-def read_pairs(corpus: Corpus, root: str) -> Iterator[Pair]:
+def read_pairs(corpus: Corpus, root: str) -> Iterator[NumberedPair]:
     if corpus.tfds:
         return _from_tfds(corpus, root)
     paths = paths_of(corpus, root)
@@ -45,10 +49,10 @@ def read_pairs(corpus: Corpus, root: str) -> Iterator[Pair]:
         return _back_translated(corpus, *paths)
     if corpus.tsv:
         return _from_table(corpus, *paths)
-    return (Pair(number, *sides) for number, sides in enumerate(aligned_lines(*paths), 1))
+    return (NumberedPair(number, *sides) for number, sides in enumerate(aligned_lines(*paths), 1))
 
 
-def _from_table(corpus: Corpus, path: Path) -> Iterator[Pair]:
+def _from_table(corpus: Corpus, path: Path) -> Iterator[NumberedPair]:
     table = open_table(str(path), "csv" if format_of(path.name, "tsv") == "csv" else "tsv", header=False)
     rows = iter(table.rows())
     if (first := next(rows, None)) is None:
@@ -63,25 +67,25 @@ def _from_table(corpus: Corpus, path: Path) -> Iterator[Pair]:
             )
         rows, columns = chain([first], rows), (0, 1)
     for row in rows:
-        yield Pair(row.line, *(restored(row.values[column]) for column in columns))
+        yield NumberedPair(row.line, *(restored(row.values[column]) for column in columns))
 
 
 def _language_columns(names: list[str], corpus: Corpus) -> tuple[int, ...]:
-    for spellings in (corpus.languages, [LANGUAGES.get(code, code) for code in corpus.languages]):
+    for spellings in (corpus.languages, [language_name(code) for code in corpus.languages]):
         if all(own.casefold() in names for own in spellings):
             return tuple(names.index(own.casefold()) for own in spellings)
     return ()
 
 
-def _back_translated(corpus: Corpus, path: Path) -> Iterator[Pair]:
+def _back_translated(corpus: Corpus, path: Path) -> Iterator[NumberedPair]:
     from paranet_jax.translation.translator import Translator
 
     translator = Translator.load(corpus.back_translator, *corpus.languages[::-1])
     for number, results in enumerate(translator.iter_translate(file_lines(path, stray_returns=True), beam=1), 1):
-        yield Pair(number, results[0].text if results and not results[0].truncated else "", results.source)
+        yield NumberedPair(number, results[0].text if results and not results[0].truncated else "", results.source)
 
 
-def _from_tfds(corpus: Corpus, root: str) -> Iterator[Pair]:
+def _from_tfds(corpus: Corpus, root: str) -> Iterator[NumberedPair]:
     """From a data set that is already prepared, so that nothing is downloaded and TensorFlow is not needed."""
     try:
         import tensorflow_datasets as tfds
@@ -103,4 +107,83 @@ def _from_tfds(corpus: Corpus, root: str) -> Iterator[Pair]:
         block = examples.__getitems__(list(range(start, min(start + _TFDS_BLOCK, len(examples)))))
         for number, example in enumerate(block, start + 1):
             texts = (example[code].decode("utf-8", "surrogateescape") for code in corpus.languages)
-            yield Pair(number, *(checked(text, f"{corpus.tfds}, example {number}") for text in texts))
+            yield NumberedPair(number, *(checked(text, f"{corpus.tfds}, example {number}") for text in texts))
+
+
+class Cleaner:
+    """For one corpus. Each dropped pair is a line of `log`."""
+
+    def __init__(self, name: str, data: Data, log: TextIO, unit: str = "pairs") -> None:
+        self.name, self._data, self._log, self._unit = name, data, log, unit
+        self._too_long = f"over {data.buckets[-1]} tokens"
+        self.read = self.with_unknown = 0
+        self.dropped: Counter[str] = Counter()
+
+    def by_text(self, pairs: Iterable[NumberedPair]) -> Iterator[NumberedPair]:
+        """With single spaces between words."""
+        for line, *sides in pairs:
+            self.read += 1
+            source, target = (" ".join(side.split()) for side in sides)
+            if not (has_words(source) and has_words(target)):
+                self._drop(line, "a side has no words")
+            elif max(len(source), len(target)) > self._data.buckets[-1] * _CHARACTERS_PER_TOKEN:
+                self._drop(line, self._too_long)
+            elif source == target and self._data.drop_copies:
+                self._drop(line, "both sides are the same")
+            else:
+                yield NumberedPair(line, source, target)
+        self.require_some()
+
+    def keeps(self, line: int, source: Sized, target: Sized) -> bool:
+        """By the numbers of tokens."""
+        short, long = sorted((len(source), len(target)))
+        if long > self._data.buckets[-1]:
+            self._drop(line, self._too_long)
+        elif long + _RATIO_SLACK > self._data.max_ratio * (short + _RATIO_SLACK):
+            self._drop(line, "the lengths differ too much")
+        else:
+            return True
+        return False
+
+    def cell(self, line: int, text: str) -> str:
+        """A table's texts are dropped one by one, by leaving them empty."""
+        text = " ".join(text.split())
+        self.read += bool(text)
+        if text and not has_words(text):
+            self._drop(line, "it has no words")
+        elif len(text) > self._data.buckets[-1] * _CHARACTERS_PER_TOKEN:
+            self._drop(line, self._too_long)
+        else:
+            return text
+        return ""
+
+    def cell_tokens(self, line: int, tokens: list[int]) -> list[int]:
+        if len(tokens) <= self._data.buckets[-1]:
+            return tokens
+        self._drop(line, self._too_long)
+        return []
+
+    def require_some(self) -> None:
+        if not self.read:
+            raise ParaNetError(f"{self.name} is empty; give files with one sentence a line")
+        if self.read == self.dropped.total():
+            raise ParaNetError(f"{self.name} is empty after cleaning ({self._reasons()}); check its files")
+
+    def report(self) -> dict[str, Any]:
+        kept = self.read - self.dropped.total()
+        return {"read": self.read, "kept": kept, "dropped": dict(self.dropped), "with_unknown": self.with_unknown}
+
+    def summary(self) -> str:
+        parts = [f"{self.name}: kept {self.report()['kept']:,} of {self.read:,} {self._unit}"]
+        if self.dropped:
+            parts.append(f"dropped {self._reasons()}")
+        if self.with_unknown:
+            parts.append(f"{self.with_unknown:,} have characters that the vocabulary lacks")
+        return "; ".join(parts)
+
+    def _reasons(self) -> str:
+        return ", ".join(f"{count:,} ({reason})" for reason, count in self.dropped.most_common())
+
+    def _drop(self, line: int, reason: str) -> None:
+        self.dropped[reason] += 1
+        self._log.write(f"{self.name}\t{line}\t{reason}\n")

@@ -13,7 +13,7 @@ from paranet_jax.training.batches import Batch, Share
 _AXIS = "data"
 
 
-class Layout:
+class DeviceLayout:
     """Sentences are always divided. With `sharded`, so are the weights, gradients and optimiser state."""
 
     def __init__(self, sharded: bool) -> None:

@@ -13,18 +13,17 @@ from paranet_jax.checkpoints.files import ModelFiles
 from paranet_jax.checkpoints.loading import describe
 from paranet_jax.checkpoints.trained import export
 from paranet_jax.errors import ParaNetError
+from paranet_jax.runtime.hosts import failing_together, gather, on_first_host
 from paranet_jax.training.batches import Batch, Batches
-from paranet_jax.training.layout import Layout, to_host
+from paranet_jax.training.layout import DeviceLayout, to_host
 from paranet_jax.training.metrics import Metrics
 from paranet_jax.training.preparation import entries
-from paranet_jax.training.saving import Saver
 from paranet_jax.training.schedule import Schedule
 from paranet_jax.training.settings import Settings
 from paranet_jax.training.start import first_weights
 from paranet_jax.training.step import Stepper, Totals, all_finite
 from paranet_jax.training.validation import Bleu, mean_loss
-from paranet_jax.training.workdir import Workdir
-from paranet_jax.translation.cluster import failing_together, gather, on_first_host
+from paranet_jax.training.workdir import Saver, Workdir
 
 _STEPS_IN_FLIGHT = 1
 """A step's loss is read while the next one runs, so an accelerator does not wait for the host."""
@@ -38,7 +37,7 @@ class Trainer:
     def __init__(self, settings: Settings, workdir: Workdir) -> None:
         self._settings, self._workdir = settings, workdir
         self.model = describe(ModelFiles(workdir.data))
-        layout = Layout(settings.layout == "sharded")
+        layout = DeviceLayout(settings.layout == "sharded")
         corpora = entries(settings.data, workdir.data)
         train, held_out = ([own for own in corpora if own.part == part] for part in ("train", "validation"))
         self._batches = Batches(settings, train, self.model, layout.share)

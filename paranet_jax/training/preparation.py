@@ -1,7 +1,6 @@
-"""From raw corpora to the folder that batches are read from. Memory does not grow with the corpora."""
+"""From raw corpora to the folder that batches are read from. CrossCache does not grow with the corpora."""
 
 import json
-import shutil
 import sys
 from bisect import bisect_left
 from collections import defaultdict
@@ -13,13 +12,12 @@ from typing import NamedTuple
 from tqdm import tqdm
 
 from paranet_jax.errors import ParaNetError
-from paranet_jax.text.tokenizer import Tokenizer
-from paranet_jax.training import shelves
-from paranet_jax.training.cleaning import Cleaner
-from paranet_jax.training.corpora import Pair, paths_of, read_pairs
-from paranet_jax.training.paths import Direction
+from paranet_jax.text.languages import Direction
+from paranet_jax.tokenization.tokenizers import Tokenizer
+from paranet_jax.training.corpora import Cleaner, NumberedPair, paths_of, read_pairs
+from paranet_jax.training.multiversion.tables import read_rows
+from paranet_jax.training.records import append_records
 from paranet_jax.training.settings import Corpus, Data, Settings
-from paranet_jax.training.tables import read_rows
 from paranet_jax.training.vocabulary import Sample
 
 REPORT = "report.json"
@@ -27,7 +25,7 @@ REPORT = "report.json"
 _BLOCK = 10_000
 
 
-class Entry(NamedTuple):
+class PreparedCorpus(NamedTuple):
     key: str
     """As in the config."""
     part: str
@@ -36,42 +34,33 @@ class Entry(NamedTuple):
     """Those that it is used for. A training corpus with none still shapes the vocabulary."""
     stem: Path
 
-    def shelf(self, bucket: int) -> Path:
+    def record_file(self, bucket: int) -> Path:
         return self.stem.with_suffix(f".{bucket}.tokens")
 
     @property
     def text(self) -> Path:
         return self.stem.with_suffix(".txt")
 
-    def pairs(self) -> Iterator[Pair]:
+    def pairs(self) -> Iterator[NumberedPair]:
         with self.text.open(encoding="utf-8") as lines:
             for line in lines:
                 number, source, target = line.removesuffix("\n").split("\t")
-                yield Pair(int(number), source, target)
+                yield NumberedPair(int(number), source, target)
 
 
-def entries(data: Data, folder: Path) -> list[Entry]:
+def entries(data: Data, folder: Path) -> list[PreparedCorpus]:
     directions = data.trained_directions()
     return [
-        Entry(f"data.{part}.{name}", part, corpus, list(filter(corpus.serves, directions)), folder / f"{part}-{index}")
+        PreparedCorpus(
+            f"data.{part}.{name}", part, corpus, list(filter(corpus.serves, directions)), folder / f"{part}-{index}"
+        )
         for part in ("train", "validation")
         for index, (name, corpus) in enumerate(data.corpora(part).items())
     ]
 
 
 def prepare(settings: Settings, folder: Path, tokenizer: Tokenizer | None) -> None:
-    """With no `tokenizer`, one is learned. The folder appears only once it is whole."""
-    draft = folder.with_name(f"{folder.name}.partial")
-    shutil.rmtree(draft, ignore_errors=True)
-    draft.mkdir()
-    try:
-        _fill(settings, draft, tokenizer)
-        draft.rename(folder)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
-
-
-def _fill(settings: Settings, folder: Path, tokenizer: Tokenizer | None) -> None:
+    """With no `tokenizer`, one is learned."""
     data = settings.data
     wanted = [own for own in entries(data, folder) if own.directions or (tokenizer is None and own.part == "train")]
     for entry in wanted if tokenizer and tokenizer.source is not tokenizer else ():
@@ -105,7 +94,7 @@ def _fill(settings: Settings, folder: Path, tokenizer: Tokenizer | None) -> None
     (folder / REPORT).write_text(json.dumps(report, indent=2) + "\n")
 
 
-def _copy_clean_text(entry: Entry, cleaner: Cleaner, root: str, sample: Sample | None) -> None:
+def _copy_clean_text(entry: PreparedCorpus, cleaner: Cleaner, root: str, sample: Sample | None) -> None:
     languages, pairs = entry.corpus.languages, islice(read_pairs(entry.corpus, root), entry.corpus.limit or None)
     with entry.text.open("w", encoding="utf-8") as file:
         for line, source, target in cleaner.by_text(_counted(pairs, f"Reading {entry.key}")):
@@ -116,7 +105,7 @@ def _copy_clean_text(entry: Entry, cleaner: Cleaner, root: str, sample: Sample |
                 sample.add(languages[1], target)
 
 
-def _tokenise(entry: Entry, cleaner: Cleaner, data: Data, tokenizer: Tokenizer) -> None:
+def _tokenise(entry: PreparedCorpus, cleaner: Cleaner, data: Data, tokenizer: Tokenizer) -> None:
     pairs = _counted(entry.pairs(), f"Tokenising {entry.key}")
     first, second = (tokenizer.source, tokenizer)[:: 1 if entry.corpus.languages in entry.directions else -1]
     while block := list(islice(pairs, _BLOCK)):
@@ -129,11 +118,11 @@ def _tokenise(entry: Entry, cleaner: Cleaner, data: Data, tokenizer: Tokenizer) 
                     (source, target)
                 )
         for bucket, own in by_bucket.items():
-            shelves.append(entry.shelf(bucket), bucket, tokenizer, own)
+            append_records(entry.record_file(bucket), bucket, tokenizer, own)
     cleaner.require_some()
 
 
-def _copy_clean_table(entry: Entry, cleaner: Cleaner, root: str, sample: Sample | None) -> None:
+def _copy_clean_table(entry: PreparedCorpus, cleaner: Cleaner, root: str, sample: Sample | None) -> None:
     versions = entry.corpus.codes
     with entry.text.open("w", encoding="utf-8") as file:
         for line, cells in islice(read_rows(paths_of(entry.corpus, root)[0], versions), entry.corpus.limit or None):
@@ -145,7 +134,7 @@ def _copy_clean_table(entry: Entry, cleaner: Cleaner, root: str, sample: Sample 
     cleaner.require_some()
 
 
-def _tokenise_table(entry: Entry, cleaner: Cleaner, data: Data, tokenizer: Tokenizer) -> None:
+def _tokenise_table(entry: PreparedCorpus, cleaner: Cleaner, data: Data, tokenizer: Tokenizer) -> None:
     with entry.text.open(encoding="utf-8") as file:
         while block := [
             line.removesuffix("\n").split("\t") for line in islice(file, _BLOCK // len(entry.corpus.codes))
@@ -160,9 +149,9 @@ def _tokenise_table(entry: Entry, cleaner: Cleaner, data: Data, tokenizer: Token
             ]
             cleaner.with_unknown += sum(tokenizer.unknown in tokens for column in columns for tokens in column)
             longest = data.buckets[-1]
-            shelves.append(entry.shelf(longest), longest, tokenizer, list(zip(*columns, strict=True)))
+            append_records(entry.record_file(longest), longest, tokenizer, list(zip(*columns, strict=True)))
     cleaner.require_some()
 
 
-def _counted(pairs: Iterator[Pair], name: str) -> Iterator[Pair]:
+def _counted(pairs: Iterator[NumberedPair], name: str) -> Iterator[NumberedPair]:
     return iter(tqdm(pairs, name, unit=" pairs", unit_scale=True, leave=False, delay=2, disable=None))

@@ -10,17 +10,17 @@ import jax
 
 from paranet_jax.checkpoints.description import read_tokenizer
 from paranet_jax.checkpoints.files import ModelFiles
-from paranet_jax.checkpoints.trained import card_of
+from paranet_jax.checkpoints.trained import model_config_of
 from paranet_jax.errors import ParaNetError, first_line
-from paranet_jax.files.locking import locked
-from paranet_jax.training.arms import with_corpora
+from paranet_jax.runtime.compiling import keep_compiled_code
+from paranet_jax.runtime.hosts import join_cluster, on_first_host
+from paranet_jax.storage import locked, whole_folder
 from paranet_jax.training.loop import Trainer
+from paranet_jax.training.multiversion.arms import with_corpora
 from paranet_jax.training.preparation import prepare
 from paranet_jax.training.settings import Settings
 from paranet_jax.training.start import describe_model, given_tokenizer, new_network
 from paranet_jax.training.workdir import Workdir
-from paranet_jax.translation.cluster import join_cluster, on_first_host
-from paranet_jax.translation.compiling import keep_compiled_code
 
 
 def train(settings: Settings, workdir: Workdir, prepare_only: bool = False) -> bool:
@@ -39,11 +39,12 @@ def train(settings: Settings, workdir: Workdir, prepare_only: bool = False) -> b
             stack.enter_context(locked(workdir.path / ".lock", str(workdir.path)))
             workdir.claim(settings)
             if not workdir.data.exists():
-                prepare(settings, workdir.data, given_tokenizer(settings))
+                with whole_folder(workdir.data) as draft:
+                    prepare(settings, draft, given_tokenizer(settings))
             if not workdir.has_learned():
                 # Kept beside the tokenizer, so that resuming does not need `model.init`.
                 model = describe_model(settings, read_tokenizer(ModelFiles(workdir.data)))
-                (workdir.data / "config.json").write_text(card_of(model).as_json())
+                (workdir.data / "config.json").write_text(model_config_of(model).as_json())
 
         on_first_host(set_up)
         return prepare_only or _run(settings, workdir, stack.enter_context(_stop_requests()))

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from paranet_jax.config import updated
+from paranet_jax.config import MAX_BEAM, Hosts, updated
 from paranet_jax.errors import ParaNetError, require_count, require_share
-from paranet_jax.job import MAX_BEAM, Hosts
-from paranet_jax.training.paths import Direction, weighted_paths
+from paranet_jax.text.languages import Direction
+from paranet_jax.training.multiversion.paths import weighted_paths
 
 if TYPE_CHECKING:
     from ml_collections import ConfigDict
@@ -169,7 +169,7 @@ class Vocabulary:
 
 
 @dataclass(frozen=True)
-class Model:
+class ModelSettings:
     architecture: str = "transformer"
     init: str = ""
     embedding: int = 512
@@ -186,7 +186,7 @@ class Model:
 
 
 @dataclass(frozen=True)
-class Batch:
+class BatchSize:
     tokens: int = 4096
     sentences: int = 0
 
@@ -257,8 +257,8 @@ class Settings:
     data: Data = field(default_factory=Data)
     arm: Arm = Arm()
     vocabulary: Vocabulary = Vocabulary()
-    model: Model = Model()
-    batch: Batch = Batch()
+    model: ModelSettings = ModelSettings()
+    batch: BatchSize = BatchSize()
     optimiser: Optimiser = Optimiser()
     validation: Validation = Validation()
     checkpoint: Checkpoints = Checkpoints()
@@ -285,8 +285,8 @@ _RECIPES = {
     "transformer": Settings(),
     # Mallinson et al. 2017, section 4.1. The clipping is that of Bahdanau et al. 2015, whose settings they follow.
     "gru": Settings(
-        model=Model("gru", embedding=620, hidden=1000, layers=1, tied_head=False, dropout=0.0),
-        batch=Batch(sentences=80),
+        model=ModelSettings("gru", embedding=620, hidden=1000, layers=1, tied_head=False, dropout=0.0),
+        batch=BatchSize(sentences=80),
         optimiser=Optimiser(
             "adadelta", 1.0, "constant", 0, label_smoothing=0.0, loss_per="sentence", frozen_share=1 / 15
         ),
@@ -294,8 +294,8 @@ _RECIPES = {
     # Zhou et al. 2019, section 4.2. The clipping is OpenNMT's default.
     "lstm": Settings(
         epochs=13.0,
-        model=Model("lstm", embedding=600, hidden=1000, layers=4, tied_head=False, dropout=0.3),
-        batch=Batch(sentences=64),
+        model=ModelSettings("lstm", embedding=600, hidden=1000, layers=4, tied_head=False, dropout=0.3),
+        batch=BatchSize(sentences=64),
         optimiser=Optimiser(
             "sgd", 0.8, "constant", 0, 0.7, decay_after_epoch=9.0, clip=5.0, label_smoothing=0.0, loss_per="sentence"
         ),

@@ -4,7 +4,6 @@ import dataclasses
 
 import numpy as np
 
-from paranet_jax.card import listed
 from paranet_jax.checkpoints.description import Description, read_tokenizer
 from paranet_jax.checkpoints.files import ModelFiles
 from paranet_jax.checkpoints.loading import describe
@@ -12,11 +11,10 @@ from paranet_jax.checkpoints.tensors import TensorReader
 from paranet_jax.config import DEFAULT_PROMPT
 from paranet_jax.errors import ParaNetError
 from paranet_jax.models.architectures import Network
-from paranet_jax.text.marian_tokenizer import MarianTokenizer
-from paranet_jax.text.prompts import LANGUAGES, Prompts
-from paranet_jax.text.target_tokens import TargetTokens
-from paranet_jax.text.tokenizer import Tokenizer
-from paranet_jax.training.settings import Model, Settings
+from paranet_jax.text.languages import language_name, listed
+from paranet_jax.tokenization.prompts import Prompts, TargetTokens
+from paranet_jax.tokenization.tokenizers import MarianTokenizer, Tokenizer
+from paranet_jax.training.settings import ModelSettings, Settings
 from paranet_jax.training.vocabulary import tag_prompt
 
 
@@ -40,12 +38,14 @@ def describe_model(settings: Settings, tokenizer: Tokenizer) -> Description:
         prompts = {(a, b): base.prompts.for_target(settings.model.init, b) for a, b in directions}
         if len(set(prompts.values())) < len({target for _, target in directions}):
             raise ParaNetError(f"{settings.model.init} has no target tokens, so it writes one language; train only one")
-        return Description(network, tokenizer, dataclasses.replace(base.prompts, own={**base.prompts.own, **prompts}))
+        return Description(
+            network, tokenizer, dataclasses.replace(base.prompts, trained={**base.prompts.trained, **prompts})
+        )
     if base and base.prompts.general:
-        names = {code: LANGUAGES.get(code, code) for direction in directions for code in direction}
+        names = {code: language_name(code) for direction in directions for code in direction}
         prompts = {(a, b): DEFAULT_PROMPT.format(source=names[a], target=names[b]) for a, b in directions}
-        return Description(network, tokenizer, Prompts({**base.prompts.own, **prompts}))
-    known = [direction for direction, prompt in base.prompts.own.items() if prompt] if base else []
+        return Description(network, tokenizer, Prompts({**base.prompts.trained, **prompts}))
+    known = [direction for direction, prompt in base.prompts.trained.items() if prompt] if base else []
     prompts = {own: tag_prompt(*own) if known or len(directions) > 1 else "" for own in (*known, *directions)}
     if untagged := [key for key, own in prompts.items() if not set(tokenizer.encode(own)[:-1]) <= set(tokenizer.tags)]:
         raise ParaNetError(
@@ -55,7 +55,7 @@ def describe_model(settings: Settings, tokenizer: Tokenizer) -> Description:
     return Description(network, tokenizer, Prompts(prompts, general=False))
 
 
-def new_network(model: Model, vocab: int) -> Network:
+def new_network(model: ModelSettings, vocab: int) -> Network:
     shared = {"vocab": vocab, "tied_head": model.tied_head}
     if model.architecture == "gru" and model.layers != 1:
         raise ParaNetError(f"The GRU has one layer; set model.layers to 1, not {model.layers}")
@@ -67,7 +67,7 @@ def new_network(model: Model, vocab: int) -> Network:
     sizes = {
         "width": model.embedding,
         "heads": model.heads,
-        "depth": model.embedding // model.heads,
+        "head_dim": model.embedding // model.heads,
         "feed_forward": model.hidden,
         "encoder_layers": model.layers,
         "decoder_layers": model.layers,

@@ -1,5 +1,6 @@
 """The compiled parts of training: one update, and the loss alone."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -12,14 +13,40 @@ from paranet_jax.models.architectures import Network, is_embedding
 from paranet_jax.models.dropout import Dropout
 from paranet_jax.models.protocol import PADDING
 from paranet_jax.training.batches import Batch
-from paranet_jax.training.layout import Layout, product_type
-from paranet_jax.training.loss import cross_entropy
+from paranet_jax.training.layout import DeviceLayout, product_type
 from paranet_jax.training.settings import Optimiser, Settings
 
+Losses = tuple[Float[Array, "*rows"], Float[Array, "*rows"]]
 Weights = dict[str, Array]
 
 
-class State(NamedTuple):
+@partial(jax.custom_vjp, nondiff_argnums=(2,))
+def cross_entropy(logits: Float[Array, "*rows vocab"], targets: Int[Array, "*rows"], smoothing: float) -> Losses:
+    """With label smoothing and without. Its gradient is one pass over the logits."""
+    return _forward(logits, targets, smoothing)[0]
+
+
+def _forward(logits: Array, targets: Array, smoothing: float) -> tuple[Losses, tuple[Array, Array, Array]]:
+    top = logits.max(axis=-1)
+    odds = jnp.exp(logits - top[..., None])
+    total = odds.sum(axis=-1)
+    right = jnp.take_along_axis(logits, targets[..., None], axis=-1)[..., 0]
+    plain = top + jnp.log(total) - right
+    smoothed = plain + smoothing * (right - logits.mean(axis=-1)) if smoothing else plain
+    return (smoothed, plain), (odds, total, targets)
+
+
+def _backward(smoothing: float, kept: tuple[Array, Array, Array], gradients: Losses) -> tuple[Array, None]:
+    odds, vocab = kept[0], kept[0].shape[-1]
+    total, targets, smoothed, plain = (own[..., None] for own in (*kept[1:], *gradients))
+    on_right = jnp.where(jnp.arange(vocab) == targets, smoothed * (1 - smoothing) + plain, 0)
+    return odds * ((smoothed + plain) / total) - smoothed * (smoothing / vocab) - on_right, None
+
+
+cross_entropy.defvjp(_forward, _backward)
+
+
+class TrainState(NamedTuple):
     weights: Weights
     optimiser: Any
 
@@ -47,12 +74,12 @@ def optimiser_of(settings: Optimiser) -> optax.GradientTransformation:
 
 
 class Stepper:
-    def __init__(self, settings: Settings, network: Network, start: int, layout: Layout) -> None:
+    def __init__(self, settings: Settings, network: Network, start: int, layout: DeviceLayout) -> None:
         self._settings, self._network, self._start, self._layout = settings, network, start, layout
         self._optimiser = optimiser_of(settings.optimiser)
         self.dtype = product_type(settings.dtype)
         weights: Any = {name: jax.ShapeDtypeStruct(shape, jnp.float32) for name, shape in network.shapes().items()}
-        shapes = State(weights, jax.eval_shape(self._optimiser.init, weights))
+        shapes = TrainState(weights, jax.eval_shape(self._optimiser.init, weights))
         self._shardings = layout.of(shapes)
         self.template = jax.tree.map(
             lambda own, sharding: jax.ShapeDtypeStruct(own.shape, own.dtype, sharding=sharding), shapes, self._shardings
@@ -63,11 +90,11 @@ class Stepper:
         )
         self._measure = jax.jit(self._totals, out_shardings=layout.whole, compiler_options=options)
 
-    def begin(self, weights: dict[str, np.ndarray]) -> State:
+    def begin(self, weights: dict[str, np.ndarray]) -> TrainState:
         placed = self._layout.place(weights)
-        return State(placed, jax.jit(self._optimiser.init, out_shardings=self._shardings.optimiser)(placed))
+        return TrainState(placed, jax.jit(self._optimiser.init, out_shardings=self._shardings.optimiser)(placed))
 
-    def update(self, state: State, batch: Batch, rate: float, frozen: bool = False) -> tuple[State, Totals]:
+    def update(self, state: TrainState, batch: Batch, rate: float, frozen: bool = False) -> tuple[TrainState, Totals]:
         """`state` is used up. With `frozen`, the embeddings stay as they are."""
         return self._update(state, self._layout.place_batch(batch), np.float32(rate), np.bool_(frozen))
 
@@ -87,7 +114,7 @@ class Stepper:
         losses = jax.lax.map(lambda part: self._loss(weights, part, 0.0)[1], batch)
         return Totals(losses.sum(), (batch.targets != PADDING).sum())
 
-    def _updated(self, state: State, batch: Batch, rate: Array, frozen: Array) -> tuple[State, Totals]:
+    def _updated(self, state: TrainState, batch: Batch, rate: Array, frozen: Array) -> tuple[TrainState, Totals]:
         def add(sums: Any, part: Batch) -> tuple[Any, None]:
             gradients, loss = jax.grad(self._loss, has_aux=True)(state.weights, part, self._settings.model.dropout)
             gradients = jax.lax.with_sharding_constraint(gradients, self._shardings.weights)
@@ -102,9 +129,9 @@ class Stepper:
         gradients = without_frozen(optax.tree.scale(1 / count, gradients))
         direction, optimiser = self._optimiser.update(gradients, state.optimiser, state.weights)
         weights = optax.tree.add_scale(state.weights, -rate, without_frozen(direction))
-        return State(weights, optimiser), Totals(loss, real.sum())
+        return TrainState(weights, optimiser), Totals(loss, real.sum())
 
 
 @jax.jit
-def all_finite(state: State) -> Array:
+def all_finite(state: TrainState) -> Array:
     return jnp.array([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(state)]).all()

@@ -10,13 +10,13 @@ from sacrebleu.metrics import BLEU
 
 from paranet_jax.checkpoints.description import Description
 from paranet_jax.checkpoints.loading import Checkpoint
+from paranet_jax.runtime.hosts import gather
+from paranet_jax.runtime.windows import evenly_spaced
+from paranet_jax.text.languages import Direction
 from paranet_jax.training.batches import Batches
-from paranet_jax.training.paths import Direction
-from paranet_jax.training.preparation import Entry
+from paranet_jax.training.preparation import PreparedCorpus
 from paranet_jax.training.settings import Validation
 from paranet_jax.training.step import Stepper, Weights
-from paranet_jax.translation.buckets import evenly_spaced
-from paranet_jax.translation.cluster import gather
 from paranet_jax.translation.engine import Engine
 from paranet_jax.translation.translator import Translator
 
@@ -29,7 +29,7 @@ def mean_loss(stepper: Stepper, weights: Weights, batches: Batches) -> float:
 class Bleu:
     """Decodes as `Translator` does. The hosts divide the sentences."""
 
-    def __init__(self, settings: Validation, entries: Sequence[Entry], model: Description) -> None:
+    def __init__(self, settings: Validation, entries: Sequence[PreparedCorpus], model: Description) -> None:
         self._beam, self._model = settings.beam, model
         pairs: dict[Direction, list[Sequence[str]]] = defaultdict(list)
         for entry in entries if settings.sentences else ():

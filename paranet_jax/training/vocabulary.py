@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from sentencepiece import SentencePieceTrainer, sentencepiece_model_pb2
 
 from paranet_jax.errors import ParaNetError, first_line
-from paranet_jax.text.tokenizer import TAG_MARK, Tokenizer
+from paranet_jax.tokenization.tokenizers import TAG_MARK, Tokenizer
 from paranet_jax.training.settings import Vocabulary
 
 

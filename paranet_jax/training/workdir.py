@@ -1,16 +1,26 @@
-"""A run's folder, and the check that it is continued with the settings and data that it was begun with."""
+"""A run's folder: the check that it goes on with the settings and data that it began with, and its checkpoints."""
 
-import json
+import dataclasses
+import logging
 import shutil
-from collections.abc import Iterator, Mapping
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from paranet_jax.checkpoints.files import read_json
-from paranet_jax.errors import ParaNetError
+import jax
+import orbax.checkpoint as ocp
+
+from paranet_jax.config import updated
+from paranet_jax.errors import ParaNetError, first_line, require_version
+from paranet_jax.storage import changed_settings, read_json, write_json
 from paranet_jax.training.corpora import file_digests
 from paranet_jax.training.preparation import REPORT
+from paranet_jax.training.schedule import Progress
 from paranet_jax.training.settings import Settings
+from paranet_jax.training.step import TrainState
 
 FORMAT_VERSION = 1
 """Of all that the folder holds: the record, the prepared data and the checkpoints."""
@@ -35,7 +45,7 @@ class Workdir:
             for part in ("train", "validation")
             for name, corpus in settings.data.corpora(part).items()
         }
-        record = json.loads(json.dumps({"config": settings.as_dict(), "files": files}))
+        record = {"config": settings.as_dict(), "files": files}
         for taken in (self.data, self.checkpoints, self.model, self.path / "metrics.jsonl"):
             if taken.exists() and not (self._record.exists() and (taken != self.data or (taken / REPORT).exists())):
                 raise ParaNetError(f"{taken} exists but is not from a training run; choose another --workdir")
@@ -48,35 +58,87 @@ class Workdir:
                 )
             if any(key.startswith(_SHAPING_DATA) for key in changes) and self.data.exists():
                 shutil.rmtree(self.data)
-        draft = self._record.with_suffix(".partial")
-        draft.write_text(json.dumps({"format_version": FORMAT_VERSION} | record, indent=2) + "\n")
-        draft.replace(self._record)
+        write_json(self._record, {"format_version": FORMAT_VERSION} | record)
 
     def has_learned(self) -> bool:
         return self.model.exists() or any(own.name.isdigit() for own in self.checkpoints.glob("*"))
 
     def _recorded(self) -> dict[str, Any]:
         record = read_json(self._record)
-        if record.get("format_version") != FORMAT_VERSION:
-            raise ParaNetError(
-                f"{self._record} has format version {record.get('format_version')!r}, and this release reads "
-                f"{FORMAT_VERSION}; upgrade paranet-jax, or choose another --workdir"
-            )
+        require_version(self._record, record.get("format_version"), FORMAT_VERSION)
         return record
 
 
 def _changes(old: dict[str, Any], new: dict[str, Any]) -> dict[str, str]:
     """A description of each difference that matters, by its key."""
-    before, after = dict(_flat(old["config"])), dict(_flat(new["config"]))
+    # Each setting's default behaves as the releases before that setting did.
+    implied = updated(Settings(), old["config"]).as_dict()
     changes = {
-        key: f"{key} was {before.get(key)!r} and is now {after.get(key)!r}"
-        for key in sorted(before | after)
-        if before.get(key) != after.get(key) and not key.startswith(_FREE)
+        key: f"{key} was {before!r} and is now {after!r}"
+        for key, (before, after) in sorted(changed_settings(old["config"], new["config"], implied).items())
+        if not key.startswith(_FREE)
     }
     edited = (key for key, digests in new["files"].items() if old["files"].get(key, digests) != digests)
     return changes | {f"files.{key}": f"the text of {key} has changed" for key in edited}
 
 
-def _flat(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in tree.items():
-        yield from _flat(value, f"{prefix}{key}.") if isinstance(value, Mapping) else [(prefix + key, value)]
+class Saver:
+    """Orbax checkpoints of the weights, optimiser state and progress. They open on any number of devices.
+
+    A checkpoint gets its name only when it is whole, and older ones are deleted after that.
+    """
+
+    def __init__(self, folder: Path, keep: int) -> None:
+        self._folder = folder
+        options = ocp.CheckpointManagerOptions(
+            max_to_keep=keep, enable_async_checkpointing=False, cleanup_tmp_directories=True
+        )
+        self._manager = ocp.CheckpointManager(folder.resolve(), options=options)
+        self.last_step: int | None = self._manager.latest_step()
+
+    def save(self, state: TrainState, progress: Progress) -> None:
+        items = ocp.args.Composite(
+            state=ocp.args.StandardSave(_named(state)), progress=ocp.args.JsonSave(dataclasses.asdict(progress))
+        )
+        with _explained(f"Cannot write a checkpoint to {self._folder}", "free some disk space"):
+            self._manager.save(progress.step, args=items, force=True)
+        self.last_step = progress.step
+
+    def restore(self, template: TrainState) -> tuple[TrainState, Progress]:
+        wanted = _named(template)
+        items = ocp.args.Composite(state=ocp.args.StandardRestore(wanted), progress=ocp.args.JsonRestore())
+        with _explained(f"Cannot read {self._folder / str(self.last_step)}", "delete it to go on from the one before"):
+            found = self._manager.restore(self.last_step, args=items)
+        state = jax.tree.unflatten(jax.tree.structure(template), [found.state[name] for name in wanted])
+        return state, Progress(**found.progress)
+
+
+def _named(state: TrainState) -> dict[str, Any]:
+    """Flat, so that the format does not depend on Optax's classes."""
+    return {
+        jax.tree_util.keystr(path, simple=True, separator="."): own for path, own in jax.tree.leaves_with_path(state)
+    }
+
+
+@contextmanager
+def _explained(problem: str, remedy: str) -> Iterator[None]:
+    # Orbax logs a traceback for each array that fails.
+    logging.disable(logging.ERROR)
+    try:
+        yield
+    except Exception as error:  # Orbax and TensorStore raise many kinds.
+        sys.excepthook = partial(_unless_loop_is_closed, sys.excepthook)
+        raise ParaNetError(f"{problem} ({_cause(error)}); {remedy}") from error
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def _unless_loop_is_closed(hook: Callable[..., Any], kind: type, error: BaseException, traceback: Any) -> None:
+    """TensorStore's other writes end after Orbax has given up, and each then reports that nobody waits for it."""
+    if str(error) != "Event loop is closed":
+        hook(kind, error, traceback)
+
+
+def _cause(error: BaseException) -> str:
+    text = first_line(error).partition(" [source locations")[0]
+    return text if len(text) <= 200 else f"...{text[-200:]}"

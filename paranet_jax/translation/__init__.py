@@ -1,1 +1,1 @@
-"""Translators, and the batching and device placement behind them."""
+"""A model with its tokenizer, as a translator of strings."""

@@ -1,26 +1,52 @@
-"""A checkpoint placed on devices. Translators that differ only in their prompt share one."""
+"""A checkpoint placed on devices, and its outputs. Translators that differ only in their prompt share one."""
 
 import os
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import jax
 
 from paranet_jax.checkpoints.loading import Checkpoint, load_checkpoint
+from paranet_jax.config import Sampling
 from paranet_jax.errors import require_count
-from paranet_jax.job import Sampling
+from paranet_jax.runtime import devices
+from paranet_jax.runtime.allocator import release_free_memory
+from paranet_jax.runtime.batching import Hypothesis
+from paranet_jax.runtime.buckets import MAX_TOKENS
+from paranet_jax.runtime.compiling import keep_compiled_code
+from paranet_jax.runtime.devices import Hardware, PlacedModel
+from paranet_jax.runtime.scoring import States, TokenLogProbs, TokenPair, encoder_states, force
+from paranet_jax.runtime.windows import Item
 from paranet_jax.search.beam import BeamSearch
 from paranet_jax.search.loop import Rules
 from paranet_jax.search.sampling import Sampler
-from paranet_jax.text.prompts import Prompts
-from paranet_jax.text.tokenizer import Tokenizer
-from paranet_jax.translation import devices
-from paranet_jax.translation.buckets import MAX_TOKENS, Tokens
-from paranet_jax.translation.compiling import keep_compiled_code
-from paranet_jax.translation.devices import Hardware, PlacedModel
-from paranet_jax.translation.pool import Hypothesis
-from paranet_jax.translation.results import Translation
+from paranet_jax.tokenization.prompts import Prompts
+from paranet_jax.tokenization.tokenizers import Tokenizer, Tokens
+
+
+@dataclass(frozen=True)
+class Translation:
+    """One output of `Translator.translate`."""
+
+    text: str
+    log_prob: float
+    """The sum over its tokens, the end token included, with no length penalty."""
+    truncated: bool = False
+    """It reached the length cap before it ended."""
+
+
+class Results(list[Item]):
+    """The outputs for one input, best first. `warnings` says why there are few or none, or what to check."""
+
+    def __init__(self, source: str, items: Iterable[Item] = (), warnings: Iterable[str] = ()) -> None:
+        super().__init__(items)
+        self.source = source
+        self.warnings = list(warnings)
+
+
+class Translations(Results[Translation]):
+    """The translations of one input, best first, with its `source` and any `warnings`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +75,7 @@ class Engine:
         keep_compiled_code()
         dtype = devices.choose_dtype(dtype)
         engine = cls.place(load_checkpoint(model, dtype), dtype, batch_tokens, on)
-        devices.release_free_memory()
+        release_free_memory()
         return engine
 
     @classmethod
@@ -89,12 +115,19 @@ class Engine:
         banned = (tokenizer.start, *tokenizer.tags, *(() if allow_unknown else (tokenizer.unknown,)))
         return Rules(strategy, tokenizer.start, tokenizer.end, tokenizer.size, banned, min_length)
 
+    def force(self, pairs: Iterable[TokenPair], attend: bool = False) -> Iterator[tuple[TokenPair, TokenLogProbs]]:
+        """Teacher-forced scoring of each distinct (source, target), in any order."""
+        return force(self.model, self.hardware, self.tokenizer.start, pairs, attend)
+
+    def encoder_states(self, sources: Iterable[Tokens]) -> Iterator[tuple[Tokens, States]]:
+        return encoder_states(self.model, self.hardware, sources)
+
     def read(self, hypothesis: Hypothesis) -> Translation:
         tokens, log_prob = hypothesis
         return Translation(self.tokenizer.decode(tokens), log_prob, truncated=tokens[-1] != self.tokenizer.end)
 
 
-def length_cap(source: Tokens) -> int:
+def default_max_length(source: Tokens) -> int:
     """Generous, because T5's vocabulary can need twice as many tokens for a pivot language as for English."""
     return min(MAX_TOKENS, 3 * len(source) + 8)
 

@@ -1,25 +1,27 @@
 """Translation in one direction: strings in, strings out."""
 
+import copy
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
+from typing import Any
 
 import jax
 import numpy as np
 from jaxtyping import Float
 
 from paranet_jax.checkpoints.loading import check_direction
-from paranet_jax.config import DEFAULT_PROMPT, OPUS_MT, Direction
+from paranet_jax.checkpoints.shortlists import Shortlist, check_shortlist, read_shortlists
+from paranet_jax.config import DEFAULT_PROMPT, MAX_BEAM, Sampling, TranslatorConfig
 from paranet_jax.errors import require_count
-from paranet_jax.job import MAX_BEAM, Sampling
-from paranet_jax.text.wording import has_words
-from paranet_jax.translation import pool, scoring
-from paranet_jax.translation.buckets import chunks
-from paranet_jax.translation.engine import Engine, length_cap, line_seed
-from paranet_jax.translation.narrowing import Searcher, Shortlist, check_shortlist, load_shortlists
-from paranet_jax.translation.results import Results, Translation
-from paranet_jax.translation.sources import Source, encode_all, read_source
-from paranet_jax.translation.windows import in_windows, paired, progress_bar
+from paranet_jax.presets import OPUS_MT
+from paranet_jax.runtime.batching import Hypothesis
+from paranet_jax.runtime.windows import chunks, in_windows, paired, progress_bar
+from paranet_jax.text.words import has_words
+from paranet_jax.tokenization.sources import Source, encode_all, read_source
+from paranet_jax.tokenization.tokenizers import Tokens
+from paranet_jax.translation.engine import Engine, Translation, Translations, default_max_length, line_seed
+from paranet_jax.translation.ensemble import Ensemble, WeightedSource
 
 
 class Translator:
@@ -29,8 +31,7 @@ class Translator:
         self, engine: Engine, source: str, target: str, prompt: str = DEFAULT_PROMPT, shortlist: Shortlist | None = None
     ) -> None:
         self.source, self.target = source, target
-        self._engine, self._shortlist, self._searcher = engine, shortlist, Searcher([engine], [shortlist])
-        self._prompt = engine.prompt(prompt, source, target)
+        self.engine, self.prompt, self.shortlist = engine, engine.prompt(prompt, source, target), shortlist
 
     @classmethod
     def load(
@@ -52,16 +53,16 @@ class Translator:
         `batch_tokens` bounds tokens × beams on each device.
         """
         if isinstance(model, str):
-            model = (OPUS_MT if model == "opus-mt" else Direction(model)).between(source, target).model
+            model = (OPUS_MT if model == "opus-mt" else TranslatorConfig(model)).between(source, target).model
         check_shortlist(shortlist)
         check_direction(model, prompt, source, target)
         engine, direction = Engine.load(model, dtype, batch_tokens, devices), (source, target)
-        shortlists = load_shortlists(shortlist, {direction: engine}, [direction])
+        shortlists = read_shortlists(shortlist, {direction: engine.tokenizer}, [direction])
         return cls(engine, source, target, prompt, shortlists.get(direction))
 
     @property
     def dtype(self) -> str:
-        return self._engine.dtype
+        return self.engine.dtype
 
     def translate(
         self,
@@ -74,25 +75,15 @@ class Translator:
         max_length: int | None = None,
         sampling: Sampling | None = None,
         progress: bool = True,
-    ) -> list[Results[Translation]]:
+    ) -> list[Translations]:
         """The `n` best translations of each text, or with `sampling`, `n` samples.
 
         The beam widens to `n` if it is narrower. Lengths count tokens, the end token included; by
         default each text's cap is three times its own length. A text with no words comes back as it
         is, and one over the length limit gets an empty list; both carry a warning.
         """
-        return list(
-            self.iter_translate(
-                texts,
-                beam=beam,
-                n=n,
-                length_penalty=length_penalty,
-                min_length=min_length,
-                max_length=max_length,
-                sampling=sampling,
-                progress=progress,
-            )
-        )
+        lengths: dict[str, Any] = dict(length_penalty=length_penalty, min_length=min_length, max_length=max_length)
+        return list(self.iter_translate(texts, beam=beam, n=n, **lengths, sampling=sampling, progress=progress))
 
     def iter_translate(
         self,
@@ -105,35 +96,35 @@ class Translator:
         max_length: int | None = None,
         sampling: Sampling | None = None,
         progress: bool = True,
-    ) -> Iterator[Results[Translation]]:
+    ) -> Iterator[Translations]:
         """`translate` for inputs of any size: texts are read, and results given, a window at a time."""
         require_count("beam", beam, MAX_BEAM)
         require_count("n", n, MAX_BEAM)
         if max_length is not None:
-            require_count("max_length", max_length, self._engine.max_tokens)
-        engine = self._engine
+            require_count("max_length", max_length, self.engine.max_tokens)
+        engine = self.engine
         rules = engine.rules(n if sampling else max(beam, n), length_penalty, sampling, min_length, whole_first=False)
 
-        def work(sources: list[Source]) -> Iterator[tuple[int, Results[Translation]]]:
+        def work(sources: list[Source]) -> Iterator[tuple[int, Translations]]:
             requests = {}
             for index, (text, tokens, warnings) in enumerate(sources):
                 if tokens:
-                    cap = min(max_length or max(min_length, length_cap(tokens)), engine.max_tokens)
-                    extra = self._shortlist.allowed(tokens) if self._shortlist else None
-                    requests[index] = pool.Request.plain(tokens, cap, line_seed(text, sampling), extra)
+                    longest = min(max_length or max(min_length, default_max_length(tokens)), engine.max_tokens)
+                    source = WeightedSource(engine, tokens, 1.0, self.shortlist)
+                    requests[index] = self._ensemble.request([source], longest, line_seed(text, sampling))
                 else:
-                    yield index, Results(text, [] if has_words(text) else [Translation(text, 0.0)], warnings)
-            for index, hypotheses in self._searcher.search(rules, requests):
+                    yield index, Translations(text, [] if has_words(text) else [Translation(text, 0.0)], warnings)
+            for index, hypotheses in self._ensemble.search(rules, requests):
                 yield index, self._results(sources[index], hypotheses[:n])
 
-        prepare = partial(read_source, engine.tokenizer.source, self._prompt, engine.max_tokens)
+        prepare = partial(read_source, engine.tokenizer.source, self.prompt, engine.max_tokens)
         return in_windows(texts, engine.hardware.window(rules.strategy.width), prepare, work, progress)
 
-    def _results(self, source: Source, hypotheses: list[pool.Hypothesis]) -> Results[Translation]:
-        results = Results(source.text, map(self._engine.read, hypotheses), source.warnings)
+    def _results(self, source: Source, hypotheses: list[Hypothesis]) -> Translations:
+        results = Translations(source.text, map(self.engine.read, hypotheses), source.warnings)
         if any(translation.truncated for translation in results):
             results.warnings.append("a translation was cut at the length cap")
-        if any(self._engine.tokenizer.unknown in hypothesis.tokens for hypothesis in hypotheses):
+        if any(self.engine.tokenizer.unknown in hypothesis.tokens for hypothesis in hypotheses):
             results.warnings.append("a translation lacks a character that the model cannot write")
         return results
 
@@ -141,11 +132,11 @@ class Translator:
         self, sources: Iterable[str], targets: Iterable[str], *, progress: bool = True
     ) -> Float[np.ndarray, "pair"]:
         """log P(target | source) for each pair, summed over the target's tokens and its end token."""
-        engine = self._engine
+        engine = self.engine
         left, right = paired(sources, targets)
         pairs = list(
             zip(
-                encode_all(engine.tokenizer.source, self._prompt, engine.max_tokens, left, "sources"),
+                encode_all(engine.tokenizer.source, self.prompt, engine.max_tokens, left, "sources"),
                 encode_all(engine.tokenizer, "", engine.max_tokens, right, "targets"),
                 strict=True,
             )
@@ -154,7 +145,29 @@ class Translator:
         totals = {}
         with progress_bar(len(distinct), "pair", progress) as bar:
             for window in chunks(distinct, engine.hardware.window(1)):
-                table = scoring.token_log_probs(engine.model, engine.hardware, engine.tokenizer.start, window)
-                totals.update({pair: row.sum(dtype=np.float64) for pair, row in table.items()})
+                totals.update({pair: forced.log_probs.sum(dtype=np.float64) for pair, forced in engine.force(window)})
                 bar.update(len(window))
         return np.array([totals[pair] for pair in pairs], np.float64)
+
+    # The rest is for this package's other parts.
+
+    @cached_property
+    def _ensemble(self) -> Ensemble:
+        return Ensemble([self.engine], [self.shortlist])
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        """All that its scores depend on, for the keys of the cache. A shortlist narrows only searches."""
+        return self.engine.fingerprint, self.engine.dtype, self.prompt
+
+    def with_prompt(self, prompt: str) -> "Translator":
+        """The prompt is taken as it is."""
+        other = copy.copy(self)
+        other.prompt = prompt
+        return other
+
+    def encode(self, text: str) -> Tokens:
+        return self.engine.tokenizer.source.encode(self.prompt + text)
+
+    def reading(self, text: str, weight: float = 1.0) -> WeightedSource:
+        return WeightedSource(self.engine, self.encode(text), weight, self.shortlist)

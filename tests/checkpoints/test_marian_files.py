@@ -14,7 +14,7 @@ from paranet_jax.checkpoints.files import ModelFiles
 from paranet_jax.checkpoints.loading import describe, load_checkpoint
 from paranet_jax.checkpoints.pickled import PickledTensors
 from paranet_jax.config import DEFAULT_PROMPT
-from paranet_jax.text.words import spelling
+from paranet_jax.tokenization.tokenizers import spelling
 from tests.marian import FOLDER
 
 LEGACY, ZIP = (FOLDER / name / "pytorch_model.bin" for name in ("classic", "separate"))

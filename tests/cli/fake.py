@@ -6,10 +6,12 @@ import signal
 import sys
 from itertools import islice
 
-from paranet_jax.cli.jobs import run_job
+from paranet_jax.cli.commands.paraphrase import paraphrase_schema
+from paranet_jax.cli.inputs import text_inputs
 from paranet_jax.cli.main import reporting_errors
 from paranet_jax.cli.options import add_shared_arguments, job_from
-from paranet_jax.job import Job
+from paranet_jax.cli.runner import run_job
+from paranet_jax.config import Job
 
 WINDOW = 64
 
@@ -39,7 +41,12 @@ def main(arguments, load=lambda: work, settings=None):
     parser.add_argument("-n", type=int)
     add_shared_arguments(parser)
     options = parser.parse_args(list(map(str, arguments)))
-    return reporting_errors(lambda: run_job(job_from(options, Job()), options.texts, load, settings))
+
+    def run():
+        job = job_from(options, Job())
+        run_job(job, text_inputs(job, options.texts), load, settings or {}, paraphrase_schema(job))
+
+    return reporting_errors(run)
 
 
 if __name__ == "__main__":

@@ -6,12 +6,12 @@ import signal
 import sys
 from itertools import islice
 
-from paranet_jax.cli import score
-from paranet_jax.cli.jobs import run_over
+from paranet_jax.cli.commands import score
+from paranet_jax.cli.inputs import pair_inputs
 from paranet_jax.cli.main import reporting_errors
 from paranet_jax.cli.options import job_from
-from paranet_jax.cli.pairs import Pairs
-from paranet_jax.job import Job
+from paranet_jax.cli.runner import run_job
+from paranet_jax.config import Job
 from tests.cli.fake import WINDOW
 
 
@@ -29,7 +29,7 @@ def main(arguments, load=lambda: work, labelled=False):
     score.add_arguments(parser)
     options = parser.parse_args(list(map(str, arguments)))
     return reporting_errors(
-        lambda: run_over(job_from(options, Job()), Pairs(options), load, {}, score.scores(labelled))
+        lambda: run_job(job_from(options, Job()), pair_inputs(options), load, {}, score.score_schema(labelled))
     )
 
 

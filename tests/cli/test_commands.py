@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from paranet_jax.cli.main import main
-from paranet_jax.files.writing import as_json
+from paranet_jax.files.jsonl import as_json
 from tests import tiny
 
 LINES = [*tiny.texts(5, 0), "", "cat " * 600, "***"]
@@ -155,7 +155,7 @@ def test_a_launch_on_one_host_or_resumed_on_two_equals_the_command(paranet, pyth
     ("arguments", "message"),
     [
         (["--config", "configs/default.py", "--config.pivotz=3"], "pivotz"),
-        (["--config", "missing.py"], "cannot be read"),
+        (["--config", "missing.py"], "No such config file"),
         ([], "No config was given"),
     ],
 )

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from paranet_jax import ParaNetError
-from paranet_jax.cli.jobs import model_settings
+from paranet_jax.cli.models import model_settings
 from paranet_jax.config import Config
 from tests.cli import fake
 

@@ -3,9 +3,10 @@ import math
 import pytest
 
 from paranet_jax import ParaNetError
-from paranet_jax.evaluation.generation import Example, Output, measure, read_examples, summarise
+from paranet_jax.evaluation.generation import Example, measure, read_examples, summarise
 from paranet_jax.evaluation.intervals import estimate
-from paranet_jax.text.bleu import bleu, overlap
+from paranet_jax.files.output import Output
+from paranet_jax.text.metrics import bleu, overlap
 
 
 def test_bleu_is_add_one_smoothed():

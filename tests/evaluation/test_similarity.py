@@ -7,9 +7,9 @@ from scipy import stats
 
 from paranet_jax import ParaNetError
 from paranet_jax.cli.main import main
-from paranet_jax.evaluation.datasets import READERS, read_pit, read_sts, sample
-from paranet_jax.evaluation.rules import Answers, Rules
-from paranet_jax.text.overlaps import token_cosine
+from paranet_jax.evaluation.datasets import READERS, Answers, read_pit, read_sts, sample
+from paranet_jax.search.loop import Rules
+from paranet_jax.text.metrics import token_cosine
 from tests import tiny
 
 A, B = tiny.texts(40, 5, longest=4), tiny.texts(40, 6, longest=4)

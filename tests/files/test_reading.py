@@ -6,8 +6,8 @@ import re
 import pytest
 
 from paranet_jax import ParaNetError
-from paranet_jax.files.reading import open_table, text_in
-from paranet_jax.files.writing import DelimitedWriter
+from paranet_jax.files.delimited_writer import DelimitedWriter
+from paranet_jax.files.formats import open_table, text_in
 
 CLEAN = [["text", "label"], ["Well, hello.", "1"], ['Say "no"\nnow', ""]]
 

@@ -14,9 +14,9 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 
 from paranet_jax import PairFeatures, ParaNet, ParaNetError, Reranker, Scorer
-from paranet_jax.caches import digest
 from paranet_jax.cli.main import main
-from paranet_jax.text.wording import wording
+from paranet_jax.storage import digest
+from paranet_jax.text.words import wording
 from tests import tiny
 
 A, B = tiny.texts(120, 5, longest=6), tiny.texts(120, 6, longest=6)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from paranet_jax.learned.phrasing import Drafts, Phrasing
-from paranet_jax.text.bleu import ibleu
+from paranet_jax.text.metrics import ibleu
 
 NOUNS = ["ship", "house", "garden", "road", "window", "horse", "river", "table"]
 

@@ -6,8 +6,7 @@ from sklearn.metrics import f1_score
 
 from paranet_jax.learned.agreement import best_threshold, f1, pearson, spearman
 from paranet_jax.learned.features import as_table
-from paranet_jax.learned.forest import extra_trees, grow
-from paranet_jax.learned.regression import Regressor, held_out
+from paranet_jax.learned.regression import Regressor, extra_trees, grow, held_out
 
 
 @pytest.mark.parametrize("leaf", [1, 3, 500])

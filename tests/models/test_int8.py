@@ -6,7 +6,7 @@ from paranet_jax.errors import ParaNetError
 from paranet_jax.kernels import library
 from paranet_jax.models import int8, softmax
 from paranet_jax.models.attention import View, key_values
-from paranet_jax.translation import devices
+from paranet_jax.runtime import devices
 from tests.tiny import needs_int8
 
 pytestmark = needs_int8

@@ -12,8 +12,8 @@ from paranet_jax.checkpoints.description import Description
 from paranet_jax.checkpoints.trained import export
 from paranet_jax.models.architectures import Network
 from paranet_jax.models.dropout import Dropout, keep_all
-from paranet_jax.text.prompts import Prompts
-from paranet_jax.translation import pool
+from paranet_jax.runtime import batching
+from paranet_jax.tokenization.prompts import Prompts
 from tests import tiny
 
 VOCAB = 32
@@ -109,7 +109,7 @@ def test_logits_and_attention_follow_the_equations(name, equations):
     @jax.jit
     def run(weights):
         model, mask = NETWORKS[name].with_weights(weights, "float32"), SOURCES[1] >= 0
-        forced = model.teacher_force(model.remember(model.encode(SOURCES[1], mask), mask), INPUTS[1:])
+        forced = model.teacher_force(model.cross_cache(model.encode(SOURCES[1], mask), mask), INPUTS[1:])
         return train_logits(name, weights), model.logits(forced.states)[0], forced.attention[0]
 
     batched, forced, attention = run(weights)
@@ -170,15 +170,15 @@ def test_a_late_dropout_mask_takes_no_more_operations_than_the_first():
 
 @pytest.mark.parametrize(("name", "dtype"), [("lstm", "float32"), pytest.param("gru", "int8", marks=tiny.needs_int8)])
 def test_beam_search_gives_the_probabilities_of_the_equations(name, dtype, translator, tmp_path):
-    tokenizer, weights = translator._engine.tokenizer, weights_of(name)
+    tokenizer, weights = translator.engine.tokenizer, weights_of(name)
     export(
         tmp_path / "model", Description(NETWORKS[name], tokenizer, Prompts({("cs", "en"): ""}, general=False)), weights
     )
-    engine = Translator.load(tmp_path / "model", "cs", "en", dtype=dtype, batch_tokens=2048)._engine
+    engine = Translator.load(tmp_path / "model", "cs", "en", dtype=dtype, batch_tokens=2048).engine
     equations = {"gru": gru_by_equations, "lstm": lstm_by_equations}[name]
     # More sentences than slots, so that some start in a slot that another has left.
-    requests = {text: pool.Request.plain(tiny.ids(text), 6) for text in tiny.texts(12, 0)}
-    found = dict(pool.search([engine.model], engine.hardware, engine.rules(3), requests))
+    requests = {text: tiny.plain_request(tiny.ids(text), 6) for text in tiny.texts(12, 0)}
+    found = dict(batching.search([engine.model], engine.hardware, engine.rules(3), requests))
     for text in requests:
         assert len(found[text]) == 3
         for tokens, log_prob in found[text]:

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from paranet_jax.checkpoints.loading import load_checkpoint
+from paranet_jax.runtime.scoring import force
 from paranet_jax.translation.engine import Engine
-from paranet_jax.translation.scoring import force
 from tests import tiny
 from tests.reference import ATTENDED, recorded
 
@@ -30,7 +30,7 @@ def test_smaller_types_stay_close_to_float32(kind, dtype, tolerance, tmp_path):
 def test_cached_steps_with_reordering_equal_teacher_forcing(model):
     random = np.random.default_rng(0)
     source, mask = np.array(tiny.ids("the cat sees a dog")), np.ones(6, bool)
-    memory = jax.jit(lambda: model.remember(model.encode(source, mask), mask))()
+    memory = jax.jit(lambda: model.cross_cache(model.encode(source, mask), mask))()
     step = jax.jit(model.step)
     cache, prefixes = model.new_cache(memory, 3, 8), np.zeros((3, 1), int)
     for position in range(8):

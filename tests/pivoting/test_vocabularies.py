@@ -8,10 +8,9 @@ import pytest
 
 from paranet_jax import ParaNet, ParaNetError, Sampling
 from paranet_jax.checkpoints.loading import load_checkpoint
-from paranet_jax.config import PRESETS, resolve, with_languages
-from paranet_jax.pivoting.mixing import Opinion, mix_sentences, mix_tokens
-from paranet_jax.pivoting.paranet import routes_of
-from paranet_jax.text.words import word_numbers
+from paranet_jax.pivoting.likelihoods import PivotLogProbs, PivotPath, PivotScorer, mix_sentences, mix_tokens
+from paranet_jax.presets import PRESETS, resolve, with_languages
+from paranet_jax.tokenization.tokenizers import word_numbers
 from tests import tiny
 from tests.marian import FOLDER
 
@@ -49,7 +48,7 @@ def by_words(model, marian, pivots, text):
 
 
 def test_scores_equal_a_plain_loop_over_the_words(mixed, model, marian):
-    pivots, targets = routes_of(mixed).find_pivots(TEXTS, keep_cut=True), TEXTS[::-1]
+    pivots, targets = mixed.routes.find_pivots(TEXTS, keep_cut=True), TEXTS[::-1]
     assert any(len({one.language for one in own}) == 2 for own in pivots.values())
     expected = [by_words(model, marian, pivots[a], b) for a, b in zip(TEXTS, targets, strict=True)]
     np.testing.assert_allclose(mixed.log_prob(TEXTS, targets), expected, atol=1e-3)
@@ -61,8 +60,8 @@ def test_generation_pools_both_vocabularies_and_ranks_under_all(mixed):
     assert results
     for own in results:
         assert [one.score for one in own] == sorted((one.score for one in own), reverse=True)
-        (opinions,) = routes_of(mixed).opinions({own.source: own.pivots}, [(own.source, own[0].text)])
-        length = sum(one.weight * len(one.log_probs) for one in opinions)
+        (by_pivot,) = PivotScorer(mixed.routes).by_pivot([PivotPath(own.source, own[0].text, own.pivots)])
+        length = sum(one.weight * len(one.log_probs) for one in by_pivot)
         assert math.log(own[0].score) * length == pytest.approx(
             mixed.log_prob([own.source], [own[0].text])[0], abs=1e-3
         )
@@ -88,9 +87,9 @@ def test_where_each_word_is_one_token_mixing_words_is_mixing_tokens(folder):
     random = np.random.default_rng(0)
     for text in tiny.texts(20, 1):
         table, weights = random.uniform(size=(5, len(tiny.ids(text)))), random.dirichlet(np.ones(5))
-        opinions = [Opinion(tokenizers[i % 2], np.log(table[i]), weights[i]) for i in range(5)]
-        assert mix_tokens(text, opinions) == pytest.approx(np.log(weights @ table).sum())
-        assert mix_sentences(text, opinions) == pytest.approx(np.log(weights @ table.prod(axis=1)))
+        by_pivot = [PivotLogProbs(tokenizers[i % 2], np.log(table[i]), weights[i]) for i in range(5)]
+        assert mix_tokens(text, by_pivot) == pytest.approx(np.log(weights @ table).sum())
+        assert mix_sentences(text, by_pivot) == pytest.approx(np.log(weights @ table.prod(axis=1)))
 
 
 @pytest.mark.parametrize("text", ["", " the  way ", "Naomi’s 🎂🎂 way, Élimélec.", "?"])

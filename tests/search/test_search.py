@@ -6,10 +6,10 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from paranet_jax.runtime import batching, devices
 from paranet_jax.search.beam import BeamSearch
 from paranet_jax.search.loop import Rules
 from paranet_jax.search.sampling import Sampler
-from paranet_jax.translation import devices, pool
 from tests import tiny
 
 WORDS = (2, 3, 4)
@@ -24,7 +24,7 @@ def other():
 def search(models, strategy, requests, **rules):
     placed = [devices.place(model, HARDWARE.mesh) for model in models]
     rules = Rules(strategy, tiny.START, tiny.END, pieces=5, banned=(tiny.START,), **rules)
-    found = dict(pool.search(placed, HARDWARE, rules, dict(enumerate(requests))))
+    found = dict(batching.search(placed, HARDWARE, rules, dict(enumerate(requests))))
     return [found[index] for index in range(len(requests))]
 
 
@@ -45,7 +45,7 @@ def test_a_wide_beam_over_two_models_finds_what_brute_force_finds(model, other, 
         sources = map(tiny.ids, tiny.texts(sum(counts), case))
         pivots = list(zip([model] + [other] * counts[1], sources, random.dirichlet([1] * sum(counts)), strict=True))
         grouped = tuple(tuple((s, w) for m, s, w in pivots if m is own) for own in (model, other))
-        requests.append(pool.Request(grouped, cap=3))
+        requests.append(batching.Request(grouped, max_length=3))
         truths.append(every_sentence(pivots, 3))
 
     # 9 prefixes of 4 endings each: nothing is pruned.
@@ -58,7 +58,7 @@ def test_a_wide_beam_over_two_models_finds_what_brute_force_finds(model, other, 
 
 def test_beam_one_is_greedy_and_each_sentence_has_its_own_cap(model):
     sources, caps = list(map(tiny.ids, tiny.texts(3, 0))), [1, 5, 40]
-    found = search([model], BeamSearch(1), list(map(pool.Request.plain, sources, caps)), min_length=100)
+    found = search([model], BeamSearch(1), list(map(tiny.plain_request, sources, caps)), min_length=100)
     for (hypothesis,), source, cap in zip(found, sources, caps, strict=True):
         assert len(hypothesis.tokens) == cap
         logits = tiny.logits(model, source, [hypothesis.tokens])[0]
@@ -67,7 +67,7 @@ def test_beam_one_is_greedy_and_each_sentence_has_its_own_cap(model):
 
 def test_samples_follow_the_tempered_distribution_and_report_raw_scores(model):
     source = tiny.ids("the cat")
-    requests = [pool.Request.plain(source, 2, seed) for seed in range(60)]
+    requests = [tiny.plain_request(source, 2, seed) for seed in range(60)]
     samples = [one for own in search([model], Sampler(32, temperature=2.0), requests) for one in own]
     odds = np.exp(tiny.logits(model, source, [[tiny.END]])[0, 0, 1:5] / 2)
     counts = Counter(one.tokens[0] for one in samples)

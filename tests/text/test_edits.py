@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from paranet_jax.text.edits import applied, edits_between
-from paranet_jax.text.passage import Reader
+from paranet_jax.text.passages import PassageReader
 
 
 @pytest.mark.parametrize(
@@ -27,7 +27,7 @@ from paranet_jax.text.passage import Reader
             "The pie was great and all had some.",
             ["The pie was great 🎂 and all had some."],
         ),
-        ("Press <b>Save</b> and close it.", "Click Store and shut it.", ["Press <b>Save</b> and shut it."]),
+        ("Press <b>Save</b> and close it.", "Click ResultCache and shut it.", ["Press <b>Save</b> and shut it."]),
         ("He met Dvořák at noon.", "He saw Dvorak at noon.", ["He saw Dvořák at noon."]),
         ("He speaks Welsh at home.", "He speaks Galician at home.", []),
         ("He speaks well at home.", "He speaks Galician at home.", []),
@@ -61,13 +61,13 @@ def test_no_rewrite_breaks_a_span_or_a_quote(reader):
 @pytest.mark.parametrize("language", ["de", "deu"])
 def test_german_nouns_may_change_but_names_may_not(language, tokenizer):
     source = "Er hat mit Weber das neue Auto gekauft."
-    sentence = Reader(tokenizer, language, 256, (), ()).sentence(source)
+    sentence = PassageReader(tokenizer, language, 256, (), ()).sentence(source)
     edits = edits_between(sentence, "Er hat mit Meier das neue Fahrzeug gekauft.")
     assert [applied(source, [edit]) for edit in edits] == ["Er hat mit Weber das neue Fahrzeug gekauft."]
 
 
 def test_words_of_a_script_without_case_are_not_names():
     any_word = SimpleNamespace(count=lambda word: 1)
-    sentence = Reader(any_word, "hi", 256, (), ()).sentence(source := "यह घर बहुत बड़ा है")
+    sentence = PassageReader(any_word, "hi", 256, (), ()).sentence(source := "यह घर बहुत बड़ा है")
     edits = edits_between(sentence, "यह घर बहुत विशाल है")
     assert [applied(source, [edit]) for edit in edits] == ["यह घर बहुत विशाल है"]

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from paranet_jax.cli.train import read_settings
+from paranet_jax.cli.commands.train import read_settings
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 ROWS = [line.split("\t") for line in (CONFIGS / "smoke" / "train.tsv").read_text("utf-8").splitlines()[1:]]

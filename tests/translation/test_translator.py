@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from paranet_jax import ParaNetError, Sampling, Translator
-from paranet_jax.translation import pool
+from paranet_jax.runtime import batching
 from tests import tiny
 
 
@@ -70,8 +70,8 @@ def test_a_cut_output_never_passes_as_whole(translator):
 
 
 def test_repeated_lines_are_computed_once(translator, monkeypatch):
-    counts, run = [], pool._Pool.run
-    monkeypatch.setattr(pool._Pool, "run", lambda self: counts.append(len(self.requests)) or run(self))
+    counts, run = [], batching._Pool.run
+    monkeypatch.setattr(batching._Pool, "run", lambda self: counts.append(len(self.requests)) or run(self))
     results = translator.translate(["the cat", "a dog"] * 20)
     assert sum(counts) == 2
     assert results == results[:2] * 20
@@ -93,8 +93,8 @@ def test_an_endless_input_streams(translator):
         (lambda t: t.translate(["a"], beam=0), "beam must be a whole number from 1 to 256"),
         (lambda t: t.translate(["a"], max_length=513), "max_length"),
         (lambda t: Sampling(temperature=0), "temperature"),
-        (lambda t: Translator.load(t._engine.name, "xx", "en"), "Unknown language 'xx'"),
-        (lambda t: Translator.load(t._engine.name, "fr", "en", dtype="float16"), "Unknown dtype 'float16'"),
+        (lambda t: Translator.load(t.engine.name, "xx", "en"), "Unknown language 'xx'"),
+        (lambda t: Translator.load(t.engine.name, "fr", "en", dtype="float16"), "Unknown dtype 'float16'"),
     ],
 )
 def test_bad_arguments_are_named(translator, call, message):

@@ -1,0 +1,296 @@
+"""Measure quality on data with references or ratings."""
+
+import json
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+import paranet_jax
+from paranet_jax.cli.commands.paraphrase import choices
+from paranet_jax.cli.models import is_parastat, open_system
+from paranet_jax.cli.options import (
+    add_model_arguments,
+    add_running_arguments,
+    check_picture,
+    model_overrides,
+    require_counts,
+)
+from paranet_jax.cli.outputs import tell
+from paranet_jax.config import DTYPES, MAX_BEAM, Config
+from paranet_jax.errors import ParaNetError, require_count
+from paranet_jax.presets import resolve
+
+if TYPE_CHECKING:
+    from paranet_jax.evaluation.baselines import Baseline
+    from paranet_jax.evaluation.generation import Example, SystemOutput
+    from paranet_jax.evaluation.similarity import Experiment
+
+_GENERATION_TABLES = (
+    {"usable": "Usable", "faithful": "Faithful", "reworded": "Reworded", "ibleu": "iBLEU", "self_bleu": "Self-BLEU"},
+    {
+        "usable_gain": "Usable, over the best round trip",
+        "ibleu_gain": "iBLEU, over the best round trip",
+        "has_trusted": "Sentences with a score of 0.8 or more",
+        "trusted_faithful": "Such outputs that are faithful",
+    },
+)
+_RERANKER_COLUMNS = {
+    "copy": "Copy",
+    "first": "First hypothesis",
+    "recased": "Recased",
+    "reranked": "Reranked",
+    "gain": "Gain",
+}
+_TASKS = {
+    "generation": "Judge paraphrases beside copying and a single round trip.",
+    "reranker": "Compare a fitted reranker's iBLEU with that of the mixture's first hypothesis.",
+    "ppdb": "Correlate scores with the PPDB 2.0 human judgements of phrases.",
+    "pit": "Detect and rate paraphrases among tweets, by the rules of SemEval-2015 Task 1.",
+    "sts": "Correlate scores with SemEval's ratings of semantic textual similarity.",
+}
+_FILES = {
+    "ppdb": "ppdb-sample.tsv",
+    "pit": "test.data; with --outputs, test.label will do",
+    "sts": "STS.input.* files beside their STS.gs.*, rows of a rating and two texts, or folders of these",
+}
+_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    tasks = parser.add_subparsers(title="tasks", metavar="TASK", dest="task", required=True)
+    kinds = {
+        "generation": (_add_generation_arguments, _evaluate_generation),
+        "reranker": (_add_reranker_arguments, _evaluate_reranker),
+    }
+    for name, summary in _TASKS.items():
+        task = tasks.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        add, evaluate = kinds.get(name, (partial(_add_similarity_arguments, task=name), _evaluate_similarity))
+        add(task)
+        task.set_defaults(evaluate=evaluate)
+
+
+def run(options: Namespace) -> None:
+    options.evaluate(options)
+
+
+def _add_generation_arguments(parser: ArgumentParser) -> None:
+    _add_example_arguments(parser)
+    add = parser.add_argument
+    add("--model", action="append", metavar="M", help="as for paraphrase; repeat it to compare several")
+    add("--diversity", type=float, metavar="D", help="as for paraphrase")
+    add("--dtype", choices=DTYPES, help="as for paraphrase")
+    add("--judge", default="facebook/bart-large-mnli", metavar="M", help="an entailment model (default: %(default)s)")
+    add("--judge-dtype", choices=("float32", "bfloat16"), default="float32", help="default: float32")
+    add("--no-judge", dest="judge", action="store_const", const="", help="report only the BLEU figures")
+
+
+def _add_example_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("files", nargs="+", metavar="FILE", help="a source and its references on each line, separated by tabs")
+    add("--sentences", type=int, metavar="N", help="use N evenly spaced lines of each file (default: all)")
+    add("--format", choices=("text", "json"), default="text", help="json adds each sentence's results")
+
+
+def _read_files(options: Namespace) -> dict[str, list["Example"]]:
+    from paranet_jax.evaluation.generation import read_examples
+
+    require_counts(options, "sentences")
+    return {name: read_examples(name, options.sentences) for name in options.files}
+
+
+def _by_file(files: Mapping[str, Sequence["Example"]]) -> dict[str, slice]:
+    """Where each file's examples are, among those of all."""
+    parts, start = {}, 0
+    for name, own in files.items():
+        parts[name], start = slice(start, start + len(own)), start + len(own)
+    return parts | ({"All files": slice(0, start)} if len(files) > 1 else {})
+
+
+def _evaluate_generation(options: Namespace) -> None:
+    from paranet_jax.evaluation import generation
+    from paranet_jax.evaluation.judge import Judge
+    from paranet_jax.evaluation.reports import as_json
+
+    configs = {name: _configured(resolve(name), options) for name in options.model or ["default"]}
+    files = _read_files(options)
+    faithful = Judge(options.judge, options.judge_dtype).faithful if options.judge else None
+
+    examples = [example for own in files.values() for example in own]
+    systems = {}
+    for name, outputs in _systems(configs, [example.source for example in examples]):
+        systems[name] = generation.measure(examples, outputs, faithful)
+        print(f"paranet: measured {name}", file=sys.stderr)
+
+    parts = _by_file(files)
+    report = {
+        name: generation.summarise({k: rows[part] for k, rows in systems.items()}) for name, part in parts.items()
+    }
+    if options.format == "json":
+        print(json.dumps({"summary": as_json(report), "sentences": systems}))
+        return
+    for name, part in parts.items():
+        print(f"## {Path(name).name}: {part.stop - part.start} sentences\n")
+        for columns in _GENERATION_TABLES:
+            print(_table(report[name], columns), end="")
+
+
+def _configured(config: Config, options: Namespace) -> Config:
+    if config.job.raw or config.job.sample:
+        raise ParaNetError("job.raw and job.sample cannot be evaluated; turn them off in the config")
+    job = config.job if options.diversity is None else replace(config.job, diversity=options.diversity)
+    return replace(config, job=job, dtype=options.dtype or config.dtype)
+
+
+def _systems(configs: Mapping[str, Config], sources: Sequence[str]) -> Iterator[tuple[str, list[list["SystemOutput"]]]]:
+    """The round routes use the first config's models."""
+    from paranet_jax.evaluation.generation import ROUND_TRIP, SystemOutput
+
+    yield "copy", [[SystemOutput(source)] for source in sources]
+    for number, (name, config) in enumerate(configs.items()):
+        system = open_system(config, {})
+        for code in system.languages if number == 0 else ():
+            yield (
+                f"{ROUND_TRIP}, {code}",
+                [[SystemOutput(one)] if one else [] for one in system.round_trip(sources, code)],
+            )
+        results = system.iter_paraphrase(sources, config.job.n, **choices(config.job))
+        yield name, [[SystemOutput(one.text, one.score) for one in own] for own in results]
+
+
+def _table(summary: Mapping[str, Mapping[str, Any]], columns: Mapping[str, str]) -> str:
+    """From 0 to 100."""
+    from paranet_jax.evaluation.reports import markdown
+
+    keys = [key for key in columns if any(key in own for own in summary.values())]
+    rows = [[name, *map(own.get, keys)] for name, own in summary.items() if any(key in own for key in keys)]
+    return markdown(["System", *map(columns.__getitem__, keys)], rows, "{:.1f}", 100) if keys else ""
+
+
+def _add_reranker_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("reranker", metavar="DIR", help="what `paranet fit --reranker` saved")
+    _add_example_arguments(parser)
+    add_running_arguments(parser.add_argument)
+
+
+def _evaluate_reranker(options: Namespace) -> None:
+    from paranet_jax.evaluation.generation import measure_reranker, summarise_reranker
+    from paranet_jax.evaluation.reports import as_json, markdown
+
+    files = _read_files(options)
+    reranker = paranet_jax.Reranker.load(options.reranker, **model_overrides(options))
+    rows = measure_reranker(reranker, [example for own in files.values() for example in own])
+    parts = _by_file(files)
+    summary = {name: summarise_reranker(rows[part]) for name, part in parts.items()}
+    if options.format == "json":
+        print(json.dumps({"signature": reranker.signature, "summary": as_json(summary), "sentences": rows}))
+        return
+    table = [
+        [Path(name).name, str(len(rows[parts[name]])), *map(own.get, _RERANKER_COLUMNS)]
+        for name, own in summary.items()
+    ]
+    print(
+        f"## iBLEU\n\n`{reranker.signature}`\n\n{markdown(['File', 'Sentences', *_RERANKER_COLUMNS.values()], table)}",
+        end="",
+    )
+    print("The paper has 0.291 to 0.299, on other sentences with more references.")
+
+
+def _add_similarity_arguments(parser: ArgumentParser, task: str) -> None:
+    add = parser.add_argument
+    parser.set_defaults(train=[], train_pairs=None, outputs=[], sweep="1,4,16" if task == "ppdb" else "")
+    add("files", nargs="+", metavar="FILE", help=_FILES[task])
+    add("--pairs", type=int, metavar="N", help="test on a seeded sample of N pairs (default: all)")
+    if task != "ppdb":
+        add("--train", nargs="+", action="extend", metavar="FILE", help="pairs to fit to (default: fit nothing)")
+        add("--train-pairs", type=int, metavar="N", help="fit to a seeded sample of N pairs (default: all)")
+    if task == "pit":
+        add("--outputs", nargs="+", action="extend", metavar="FILE", help="score these systems' files, and no models")
+    add("--trees", type=int, default=1000, metavar="N", help="default: %(default)s")
+    add("--embedder", metavar="M", help=f"a sentence encoder to compare with (default: {_EMBEDDER})")
+    add("--no-embedder", dest="embedder", action="store_const", const="", help="leave it out")
+    add("--format", choices=("text", "json"), default="text", help="text is Markdown")
+    add = parser.add_argument_group("one pivot against many").add_argument
+    add("--sweep", metavar="1,4,16", help="the numbers of pivots in each language to compare (default: %(default)r)")
+    add("--no-sweep", dest="sweep", action="store_const", const="", help="leave it out")
+    add("--sweep-pairs", type=int, default=1000, metavar="N", help="on a seeded sample (default: %(default)s)")
+    add("--picture", metavar="FILE", help="draw the comparison, as .svg or .png")
+    add("--overwrite", action="store_true", help="replace an existing picture")
+    add_model_arguments(parser)
+
+
+def _evaluate_similarity(options: Namespace) -> None:
+    from paranet_jax.evaluation import tables
+    from paranet_jax.evaluation.reports import as_json
+
+    if options.outputs:
+        if options.train or options.pairs or options.sweep or options.picture or len(options.files) > 1:
+            raise ParaNetError("--outputs are scored against one whole test file; leave out the rest")
+        report = tables.of_outputs(options.files[0], options.outputs)
+    else:
+        report = _with_models(options)
+    print(json.dumps(as_json(report)) if options.format == "json" else tables.as_markdown(report).rstrip())
+    if options.picture:
+        Path(options.picture).expanduser().write_bytes(tables.as_picture(report, options.picture))
+
+
+def _with_models(options: Namespace) -> dict[str, Any]:
+    from paranet_jax.evaluation import tables
+    from paranet_jax.evaluation.datasets import sample
+
+    config, counts = resolve(options.model or "default"), _sweep_counts(options)
+    experiment, baselines = _experiment(options), _baselines(options.embedder)
+    # The combinations of languages share their work through a cache.
+    with TemporaryDirectory() as scratch:
+        cache = {} if is_parastat(config) else {"cache": config.cache or str(Path(scratch) / "cache.db")}
+        net = open_system(config, cache | model_overrides(options))
+        experiment.check(net)
+        report = tables.of_models(net, experiment, baselines, tell)
+        if counts:
+            report["sweep"] = tables.of_sweep(net, options.task, sample(experiment.test, options.sweep_pairs), counts)
+    return report
+
+
+def _experiment(options: Namespace) -> "Experiment":
+    from paranet_jax.evaluation.datasets import READERS, sample
+    from paranet_jax.evaluation.similarity import Experiment
+    from paranet_jax.learned.fitted import check_forest
+
+    require_counts(options, "pairs train_pairs sweep_pairs")
+    check_forest(options.trees, 0)
+    test, train = (READERS[options.task](names) for names in (options.files, options.train))
+    experiment = Experiment(
+        options.task, sample(test, options.pairs), sample(train, options.train_pairs), options.trees
+    )
+    tested = {frozenset(pair[:2]) for pair in experiment.test}
+    if shared := sum(frozenset(pair[:2]) in tested for pair in experiment.train):
+        tell(f"{shared:,} training pairs are also test pairs")
+    return experiment
+
+
+def _sweep_counts(options: Namespace) -> list[int]:
+    counts = [int(part) if part.strip().isdecimal() else part for part in options.sweep.split(",") if part]
+    for count in counts:
+        require_count("Each number of --sweep", count, MAX_BEAM)
+    if options.picture is not None:
+        if not counts:
+            raise ParaNetError("--picture draws the sweep; add one, such as --sweep 1,4,16")
+        check_picture(options.picture, options.overwrite)
+    return sorted(set(map(int, counts)))
+
+
+def _baselines(embedder: str | None) -> dict[str, "Baseline"]:
+    from paranet_jax.evaluation.baselines import BY_STRINGS, Embedder
+
+    name = _EMBEDDER if embedder is None else embedder
+    if name and not (find_spec("torch") and find_spec("transformers")):
+        if embedder:
+            raise ParaNetError('--embedder needs the extra "paranet-jax[judge]"; install it')
+        tell(f'{name} is left out; it needs the extra "paranet-jax[judge]"')
+        name = ""
+    return BY_STRINGS | ({Path(name).name: Embedder(name)} if name else {})

@@ -1,0 +1,102 @@
+"""Draw phrase pairs from the alignments between texts and their paraphrases, in PPDB's format."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import paranet_jax
+from paranet_jax.cli.commands.paraphrase import choices
+from paranet_jax.cli.inputs import text_inputs
+from paranet_jax.cli.options import (
+    add_input_arguments,
+    add_model_arguments,
+    job_from,
+    model_overrides,
+    refuse_options,
+    same_file,
+)
+from paranet_jax.cli.outputs import tell
+from paranet_jax.errors import ParaNetError, require_count
+from paranet_jax.files.lines import file_lines
+from paranet_jax.files.output import open_output
+from paranet_jax.files.table import Row
+from paranet_jax.presets import resolve
+from paranet_jax.runtime.windows import chunks, progress_bar
+
+if TYPE_CHECKING:
+    from paranet_jax.paranet import ParaNet
+    from paranet_jax.smt.mining import Miner
+
+_Paraphrased = tuple[str, list[tuple[str, float]]]
+_WINDOW = 128
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add_input_arguments(add)
+    add("--paraphrases", type=Path, metavar="FILE", help="your own: a line for each text, with tabs between several")
+    add("-n", type=int, help="paraphrases to make of each text (default: 3)")
+    add("--min-count", type=int, default=1, metavar="N", help="leave out pairs that fewer texts have (default: 1)")
+    add("-o", "--output", metavar="FILE", help="gzipped if it ends in .gz (default: standard output)")
+    add("--overwrite", action="store_true", default=None, help="replace an existing output file")
+    add_model_arguments(parser)
+    parser.set_defaults(texts=[])
+
+
+def run(options: Namespace) -> None:
+    from paranet_jax.smt.mining import Miner
+
+    require_count("--min-count", options.min_count)
+    if options.paraphrases:
+        refuse_options(options, "n", "does not apply with --paraphrases")
+    config = resolve(options.model or "default")
+    job = job_from(options, config.job)
+    inputs = text_inputs(job)
+    if inputs.come_from(job.output) or (options.paraphrases and same_file(job.output, options.paraphrases)):
+        raise ParaNetError(f"{job.output} is also an input; choose another output file")
+    if job.output and Path(job.output).expanduser().is_file() and not job.overwrite:
+        raise ParaNetError(f"{job.output} exists; replace it with --overwrite, or choose another name")
+    for note in inputs.notes:
+        tell(note)
+    texts = [inputs.text(row) for row in inputs.table.rows()]
+    given = _given(texts, options.paraphrases) if options.paraphrases else None
+    with open_output(job.output, "", iter(()), settings={}, digest=None, overwrite=True) as output:
+        net, miner = paranet_jax.ParaNet.load(config, **model_overrides(options)), Miner()
+        if given is None:
+            results = net.iter_paraphrase(texts, job.n, **choices(job))
+            given = [(own.source, [(one.text, one.score) for one in own]) for own in results]
+        _mine(net, miner, given)
+        pairs = miner.pairs(options.min_count)
+        likeness = net.score([a for a, _ in pairs], [b for _, b in pairs]).tolist()
+        lines = miner.lines(dict(zip(pairs, likeness, strict=True)))
+        output.write(Row(0, []), "".join(f"{line}\n" for line in lines))
+        output.finish()
+    tell(f"found {len(lines):,} pairs in {len(texts):,} texts")
+
+
+def _given(texts: list[str], path: Path) -> list[_Paraphrased]:
+    lines = list(file_lines(path))
+    if any(own.strip() for own in (*lines[len(texts) :], *texts[len(lines) :])):
+        raise ParaNetError(f"There are {len(texts)} texts but {path} has {len(lines)} lines; give a line for each")
+    cells = ([(cell, 1.0) for cell in line.split("\t") if cell.strip()] for line in lines)
+    return list(zip(texts, cells, strict=False))
+
+
+def _mine(net: "ParaNet", miner: "Miner", paraphrased: list[_Paraphrased]) -> None:
+    from paranet_jax.similarity.alignment import align
+    from paranet_jax.similarity.pairs import TOO_LONG
+
+    usable = []
+    for number, (text, own) in enumerate(paraphrased, 1):
+        if not all(net.fits(one) for one in (text, *(one for one, _ in own))):
+            tell(f"text {number} is left out: it or a paraphrase {TOO_LONG}")
+        elif text.strip() and own:
+            usable.append((text, own))
+    with progress_bar(len(usable), "line", True) as bar:
+        for window in chunks(usable, _WINDOW):
+            alignments = iter(
+                align(net.routes, [(text, one) for text, own in window for one, _ in own], both_ways=False)
+            )
+            for _, own in window:
+                miner.add([(next(alignments), score) for _, score in own])
+            bar.update(len(window))

@@ -1,0 +1,38 @@
+"""Train a translator on parallel text."""
+
+import signal
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+
+from paranet_jax.cli.options import read_config
+from paranet_jax.config import updated
+from paranet_jax.errors import ParaNetError
+from paranet_jax.runtime.allocator import keep_freed_memory
+from paranet_jax.training.settings import Settings
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--config", required=True, metavar="FILE", help="an ml_collections config; FILE:TEXT calls get_config(TEXT)")
+    add("--workdir", required=True, metavar="DIR", help="for the data, checkpoints, records and DIR/model")
+    add("--prepare-only", action="store_true", help="clean and tokenise the data, then stop")
+    parser.epilog = "--config.KEY=VALUE overrides a key; docs/training.md lists them. The same command resumes a run."
+    parser.set_defaults(overrides=())
+
+
+def run(options: Namespace) -> None:
+    keep_freed_memory()
+    settings = read_settings(options.config, options.overrides)
+    from paranet_jax.training.run import train
+    from paranet_jax.training.workdir import Workdir
+
+    if not train(settings, Workdir(options.workdir), options.prepare_only):
+        raise SystemExit(128 + signal.SIGTERM)
+
+
+def read_settings(file: str, overrides: Sequence[str] = ()) -> Settings:
+    # With every key filled in, one that the file leaves out can be overridden too.
+    config, stray = read_config(file, overrides, lambda found: updated(Settings(), found).as_dict())
+    if stray:
+        raise ParaNetError(f"Unexpected argument {stray[0]!r}; write an override as --config.KEY=VALUE")
+    return updated(Settings(), config)

@@ -1,1 +1,0 @@
-"""What rests on word alignment: lexicons, shortlists, the phrase-based baseline, and phrase mining."""

@@ -1,0 +1,221 @@
+"""ParaNet: translate into many pivots, and decode them all back at once."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Float
+
+from paranet_jax.config import DIVERSITY, MAX_BEAM, MEASURES, MIN_SCORE, Sampling, check_choices, updated
+from paranet_jax.errors import ParaNetError, require_count
+from paranet_jax.paraphrasing.pipeline import Method, Wanted, paraphrase_texts
+from paranet_jax.paraphrasing.pivot_method import PivotMethod
+from paranet_jax.paraphrasing.raw import raw_paraphrases
+from paranet_jax.paraphrasing.results import Paraphrases
+from paranet_jax.pivoting.likelihoods import MIXES, log_probs_through_pivots
+from paranet_jax.pivoting.routes import MAX_SOURCE_TOKENS, Routes
+from paranet_jax.presets import resolve, with_languages
+from paranet_jax.runtime.windows import paired
+from paranet_jax.similarity.alignment import Alignment, align
+from paranet_jax.similarity.matching import embeddings
+from paranet_jax.similarity.measures import check_measure, signature, similarities
+from paranet_jax.similarity.pairs import checked_pairs, fits, fitting_texts, for_all, window_texts
+from paranet_jax.text.passages import PassageReader
+from paranet_jax.text.spans import Keep
+from paranet_jax.text.words import checked
+
+
+class Paraphraser(ABC):
+    """The calls for paraphrasing, which `ParaNet` and `ParaStat` share."""
+
+    def paraphrase(
+        self,
+        texts: Iterable[str],
+        n: int = 3,
+        *,
+        diversity: float = DIVERSITY,
+        min_score: float = MIN_SCORE,
+        keep: Keep | Iterable[Keep] = (),
+        avoid: str | Iterable[str] = (),
+        raw: bool = False,
+        sampling: Sampling | None = None,
+        progress: bool = True,
+    ) -> list[Paraphrases]:
+        """Up to `n` paraphrases of each text, best first, none of them scored below `min_score`.
+
+        `diversity` runs from 0, the safest rewording, to 1, the most. Numbers, markup and `keep` (texts or
+        compiled patterns) come back unchanged, and no paraphrase has a word of `avoid`. `raw` gives the
+        mixture's own n-best list instead, with none of this. A result's `warnings` say why it is short.
+        """
+        choices: dict[str, Any] = {"diversity": diversity, "min_score": min_score, "keep": keep, "avoid": avoid}
+        return list(self.iter_paraphrase(texts, n, **choices, raw=raw, sampling=sampling, progress=progress))
+
+    def iter_paraphrase(
+        self,
+        texts: Iterable[str],
+        n: int = 3,
+        *,
+        diversity: float = DIVERSITY,
+        min_score: float = MIN_SCORE,
+        keep: Keep | Iterable[Keep] = (),
+        avoid: str | Iterable[str] = (),
+        raw: bool = False,
+        sampling: Sampling | None = None,
+        progress: bool = True,
+    ) -> Iterator[Paraphrases]:
+        """`paraphrase` for inputs of any size: texts are read, and results given, a window at a time."""
+        require_count("n", n, MAX_BEAM)
+        reader, wanted = self.reader(keep, avoid), Wanted(n, diversity, min_score, sampling)
+        check_choices(diversity, min_score, raw, bool(reader.keep or reader.avoid))
+        if raw:
+            return self._iter_raw(texts, wanted, progress)
+        return paraphrase_texts(self._method(reader, wanted), reader, texts, n, progress)
+
+    @abstractmethod
+    def reader(self, keep: Keep | Iterable[Keep] = (), avoid: str | Iterable[str] = ()) -> PassageReader: ...
+
+    @abstractmethod
+    def _method(self, reader: PassageReader, wanted: Wanted) -> Method[Any, Any]: ...
+
+    @abstractmethod
+    def _iter_raw(self, texts: Iterable[str], wanted: Wanted, progress: bool) -> Iterator[Paraphrases]: ...
+
+
+class ParaNet(Paraphraser):
+    """Paraphrases sentences and scores pairs. Make one with `ParaNet.load`."""
+
+    def __init__(self, routes: Routes) -> None:
+        self.routes = routes
+
+    @classmethod
+    def load(
+        cls,
+        model: str | os.PathLike[str] | Mapping[str, Any] | Any = "default",
+        *,
+        language: str | None = None,
+        languages: str | Iterable[str] | None = None,
+        pivots: int | None = None,
+        pivot_mass: float | None = None,
+        beam: int | None = None,
+        shortlist: str | os.PathLike[str] | None = None,
+        dtype: str | None = None,
+        batch_tokens: int | None = None,
+        cache: str | os.PathLike[str] | None = None,
+        devices: Sequence[jax.Device] | None = None,
+    ) -> "ParaNet":
+        """Open a preset, a config, a config file, or one checkpoint (folder or hub name) for both ways.
+
+        The other arguments override the config. `language` is that of the texts, `languages` are the pivots', and
+        `pivots` is the number for each. `shortlist` is a folder of lexicons, which speed up the searches.
+        `cache` is an SQLite file in which pivots and features are kept.
+        """
+        config = with_languages(resolve(model), language, languages)
+        changes = dict(
+            pivots=pivots,
+            pivot_mass=pivot_mass,
+            beam=beam,
+            shortlist=shortlist,
+            dtype=dtype,
+            batch_tokens=batch_tokens,
+            cache=cache,
+        )
+        config = updated(config, {key: value for key, value in changes.items() if value is not None})
+        return cls(Routes.load(config, devices))
+
+    def __deepcopy__(self, memo: object) -> "ParaNet":
+        """It never changes, so scikit-learn's clones of an estimator can share it."""
+        return self
+
+    @property
+    def languages(self) -> list[str]:
+        """The pivot languages."""
+        return list(self.routes.out)
+
+    @property
+    def dtype(self) -> str:
+        """The number type that the models run in."""
+        return self.routes.inbound[0].dtype
+
+    def score(
+        self,
+        a: Iterable[str],
+        b: Iterable[str],
+        *,
+        measure: str = MEASURES[0],
+        union: bool = False,
+        progress: bool = True,
+    ) -> Float[np.ndarray, "pair"]:
+        """How alike each pair is in meaning, from 0 to 1. The order does not matter, and only identical texts get 1.
+
+        A lone string is scored against every text of the other side. `measure` is "match", "cross-likelihood",
+        "pscore" (Eq. 10), "token-mix" (Eq. 7) or "sentence-mix" (Eq. 9). With `union`, the last four use both
+        texts' pivots in each direction.
+        """
+        check_measure(measure, union)
+        work = partial(similarities, self.routes, measures=[measure], union=union)
+        return for_all(self.routes, checked_pairs(self.fits, a, b), work, progress).ravel()
+
+    def signature(self, *, measure: str = MEASURES[0], union: bool = False) -> str:
+        """The models and settings behind `score` with these arguments, to be quoted beside its results."""
+        check_measure(measure, union)
+        return signature(self.routes, measure, union)
+
+    def align(self, a: str, b: str) -> Alignment:
+        """Which words of two texts correspond, by the attention through their pivots (Eq. 8)."""
+        return align(self.routes, checked_pairs(self.fits, checked(a, "a"), checked(b, "b")))[0]
+
+    def embed(self, texts: Iterable[str], *, progress: bool = True) -> Float[np.ndarray, "text width"]:
+        """A unit vector for each text: the mean of its encoder states, in which rare words weigh more."""
+        return embeddings(self.routes, fitting_texts(self.fits, texts, "texts"), progress)
+
+    def log_prob(
+        self, sources: Iterable[str], targets: Iterable[str], *, mix: str = "token", progress: bool = True
+    ) -> Float[np.ndarray, "pair"]:
+        """log P(target | source) for each pair, through the source's pivots.
+
+        `mix="token"` mixes the pivots at every token, as decoding does (Eq. 7). `mix="sentence"` mixes
+        their probabilities of the whole target (Eq. 9). Where inbound vocabularies differ, the first mixes them at
+        every word.
+        """
+        if mix not in MIXES:
+            raise ParaNetError(f"Unknown mix {mix!r}; choose from {', '.join(MIXES)}")
+        return log_probs_through_pivots(self.routes, *paired(sources, targets), MIXES[mix], progress)
+
+    # The rest is for this package's other parts. `ParaStat` has the same.
+
+    @property
+    def window_texts(self) -> int:
+        """How many distinct texts of pairs to work on at a time."""
+        return window_texts(self.routes)
+
+    def fits(self, text: str) -> bool:
+        """Whether it is short enough to be one side of a pair."""
+        return fits(self.routes, text)
+
+    def varied(self, **changes: Any) -> "ParaNet":
+        """With other settings, such as `languages` or `pivots`, on the models that are already loaded."""
+        return ParaNet(self.routes.with_config(**changes))
+
+    def round_trip(self, texts: Sequence[str], language: str) -> list[str]:
+        """The baseline: the best translation of the best translation. Empty where there is none."""
+        return self.routes.round_trip(texts, language)
+
+    def reader(self, keep: Keep | Iterable[Keep] = (), avoid: str | Iterable[str] = ()) -> PassageReader:
+        routes = self.routes
+        return PassageReader(routes.inbound[0].tokenizer, routes.config.language, MAX_SOURCE_TOKENS, keep, avoid)
+
+    def _method(self, reader: PassageReader, wanted: Wanted) -> Method[Any, Any]:
+        return PivotMethod(self.routes, reader, wanted)
+
+    def _iter_raw(self, texts: Iterable[str], wanted: Wanted, progress: bool) -> Iterator[Paraphrases]:
+        return raw_paraphrases(self.routes, texts, wanted, progress)
+
+
+def require_paranet(net: object) -> ParaNet:
+    if not isinstance(net, ParaNet):
+        raise ParaNetError(f"Expected a ParaNet, not {net!r:.40}; make one with ParaNet.load()")
+    return net

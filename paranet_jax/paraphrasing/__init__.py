@@ -1,0 +1,1 @@
+"""From texts to paraphrases: propose, check, choose. Start at pipeline.py."""

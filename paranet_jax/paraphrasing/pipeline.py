@@ -1,0 +1,64 @@
+"""From texts to their paraphrases. Every method takes the same three steps: propose, check, choose."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+
+from paranet_jax.config import Sampling
+from paranet_jax.paraphrasing.results import Choice, Paraphrases, assemble
+from paranet_jax.pivoting.pivots import Pivot
+from paranet_jax.runtime.windows import chunks, in_windows
+from paranet_jax.text.passages import Passage, PassageReader
+from paranet_jax.text.sentences import Sentence
+
+Proposed = TypeVar("Proposed")
+Checked = TypeVar("Checked")
+
+
+class Wanted(NamedTuple):
+    """What the caller of `paraphrase` asks for."""
+
+    n: int
+    diversity: float
+    min_score: float
+    sampling: Sampling | None
+
+
+class Proposal(NamedTuple, Generic[Proposed]):
+    pivots: Sequence[Pivot]
+    candidates: Sequence[Proposed]
+
+
+class Method(Protocol[Proposed, Checked]):
+    """A way to paraphrase sentences, such as `PivotMethod`."""
+
+    @property
+    def window(self) -> int:
+        """How many sentences it works on at a time."""
+
+    def propose(self, sentences: Sequence[Sentence]) -> dict[Sentence, Proposal[Proposed]]:
+        """Search for candidates."""
+
+    def check(self, proposals: Mapping[Sentence, Proposal[Proposed]]) -> dict[Sentence, list[Checked]]:
+        """Reject those that break a guarantee or are too unsafe, and rate the rest."""
+
+    def choose(self, sentence: Sentence, checked: Sequence[Checked]) -> list[Choice]:
+        """The sentence's paraphrases, best first."""
+
+
+def paraphrase_texts(
+    method: Method[Any, Any], reader: PassageReader, texts: Iterable[str], n: int, progress: bool
+) -> Iterator[Paraphrases]:
+    """`reader` cuts each text into sentences and finds its protected spans. `assemble` puts it together again."""
+
+    def work(passages: list[Passage]) -> Iterator[tuple[int, Paraphrases]]:
+        sentences = dict.fromkeys(part.sentence for passage in passages for part in passage.parts if part.sentence)
+        pivots, choices = {}, {}
+        for window in chunks(list(sentences), method.window):
+            proposals = method.propose(window)
+            checked = method.check(proposals)
+            for sentence in window:
+                pivots[sentence] = proposals[sentence].pivots
+                choices[sentence] = method.choose(sentence, checked[sentence])
+        return enumerate(assemble(reader, passage, pivots, choices, n) for passage in passages)
+
+    return in_windows(texts, method.window, reader.read, work, progress)

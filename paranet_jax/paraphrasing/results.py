@@ -1,0 +1,71 @@
+"""What the user gets for one text."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from paranet_jax.pivoting.pivots import Pivot
+from paranet_jax.pivoting.routes import MAX_SOURCE_TOKENS
+from paranet_jax.text.passages import Passage, PassageReader
+from paranet_jax.text.sentences import Sentence
+from paranet_jax.text.words import wording
+from paranet_jax.translation.engine import Results
+
+
+class Choice(NamedTuple):
+    """A paraphrase of one sentence of a text."""
+
+    text: str
+    score: float
+
+
+@dataclass(frozen=True)
+class Paraphrase:
+    """One output of `ParaNet.paraphrase`."""
+
+    text: str
+    score: float
+    """From 0 to 1: the estimated probability that it keeps the meaning. With several sentences, the lowest.
+
+    For a `raw` output, the geometric mean of its tokens' probabilities under the mixture.
+    """
+
+
+class Paraphrases(Results[Paraphrase]):
+    """The paraphrases of one input, with the `pivots` that they were made from, sentence by sentence."""
+
+    def __init__(self, source: str, warnings: Iterable[str] = (), pivots: Iterable[Pivot] = ()) -> None:
+        super().__init__(source, (), warnings)
+        self.pivots = list(pivots)
+
+
+def assemble(
+    reader: PassageReader,
+    passage: Passage,
+    pivots: Mapping[Sentence, Sequence[Pivot]],
+    choices: Mapping[Sentence, Sequence[Choice]],
+    n: int,
+) -> Paraphrases:
+    """The k-th paraphrase has each sentence's k-th. A sentence that has none stays as it is."""
+    text, sentences = passage.text, [part.sentence for part in passage.parts]
+    used = [pivot for sentence in sentences if sentence for pivot in pivots[sentence]]
+    results = Paraphrases(text, passage.warnings, used)
+    options = [choices[sentence] if sentence else [] for sentence in sentences]
+    seen, protected = {wording(text)}, reader.protected(text) if any(options) else []
+    for rank in range(max(map(len, options), default=0)):
+        chosen = [ranked[rank % len(ranked)] if ranked else None for ranked in options]
+        new = passage.rebuilt([choice and choice.text for choice in chosen])
+        # The guarantee, checked on the whole text: a span or a banned phrase may reach across sentences.
+        if wording(new) not in seen and reader.protected(new) == protected and not reader.avoided(new):
+            seen.add(wording(new))
+            results.append(Paraphrase(new, min(choice.score for choice in chosen if choice)))
+
+    for number, (sentence, ranked) in enumerate(zip(sentences, options, strict=True), 1):
+        name = f"sentence {number}" if len(sentences) > 1 else "the line"
+        if sentence is None:
+            results.warnings.append(f"{name} is over the limit of {MAX_SOURCE_TOKENS} tokens; split it")
+        if results and not ranked:
+            results.warnings.append(f"{name} is left as it is")
+    if any(sentences) and len(results) < n:
+        results.warnings.append(f"found {len(results)} of {n} paraphrases")
+    return results

@@ -1,0 +1,103 @@
+"""The presets, and the config that a `--model` and a `--language` come to."""
+
+import dataclasses
+import json
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from paranet_jax.checkpoints.model_config import MODEL_TYPE, ModelConfig
+from paranet_jax.config import Candidates, Config, TranslatorConfig, language_codes, run_config_file, updated
+from paranet_jax.errors import ParaNetError
+from paranet_jax.text.languages import listed, short_code
+
+if TYPE_CHECKING:
+    from ml_collections import ConfigDict
+
+OPUS_MT = TranslatorConfig("Helsinki-NLP/opus-mt-{source}-{target}")
+PRESETS = {
+    "fast": Config(languages="fr,ro", pivots=1, candidates=Candidates(samples=0)),
+    "default": Config(),
+    "thorough": Config(candidates=Candidates(mixture=True, samples=12)),
+    "opus-mt": Config(languages="fr,de,cs", outbound=OPUS_MT, inbound=OPUS_MT),
+    "opus-mt-romance": Config(
+        languages="fr,es,it",
+        outbound=TranslatorConfig("Helsinki-NLP/opus-mt-en-ROMANCE"),
+        inbound=TranslatorConfig("Helsinki-NLP/opus-mt-ROMANCE-en"),
+    ),
+}
+
+
+def get_config(preset: str = "default") -> "ConfigDict":
+    """A preset with every key filled in, for a config file to change."""
+    from ml_collections import ConfigDict
+
+    if preset not in PRESETS:
+        raise ParaNetError(f"Unknown preset {preset!r}; choose from {', '.join(PRESETS)}")
+    return ConfigDict(dataclasses.asdict(PRESETS[preset]))
+
+
+def resolve(model: "str | os.PathLike[str] | ConfigDict | Mapping[str, Any] | Config") -> Config:
+    """From a preset's name, a config, a config file, or one checkpoint that translates both ways."""
+    if isinstance(model, Config):
+        return model
+    if not isinstance(model, str | os.PathLike):
+        return updated(Config(), model)
+    if model in PRESETS:
+        return PRESETS[str(model)]
+    path = Path(model).expanduser()
+    if path.suffix == ".py" and not path.is_dir():
+        return updated(Config(), run_config_file(path))
+    if isinstance(model, str) and "/" not in model and not (model and path.is_dir()):
+        raise ParaNetError(
+            f"No such folder or preset: {model!r}; give a preset ({', '.join(PRESETS)}), a config file, "
+            "a model folder, or a hub name such as google/flan-t5-base"
+        )
+    direction = TranslatorConfig(model if isinstance(model, str) else str(path.absolute()))
+    config = dataclasses.replace(
+        PRESETS["opus-mt" if "{target}" in direction.model else "default"], outbound=direction, inbound=direction
+    )
+    return _with_trained_languages(config, None) or config
+
+
+def with_languages(config: Config, language: str | None, languages: str | Iterable[str] | None) -> Config:
+    """For texts in another `language`, or through other pivot `languages`."""
+    codes = None if languages is None else ",".join(language_codes(languages))
+    if language not in (None, config.language):
+        if (config.outbound, config.inbound) == (Config.outbound, Config.inbound):
+            # t5-small translates only from English.
+            if short_code(str(language)) == config.language:
+                return with_languages(config, None, languages)
+            config = dataclasses.replace(config, outbound=OPUS_MT, inbound=OPUS_MT)
+        trained = None if codes else _with_trained_languages(config, language)
+        return trained or dataclasses.replace(config, language=str(language), languages=codes or "en")
+    if codes is None:
+        return config
+    offered, any_pair = config.routes(), any(sign in config.outbound.model for sign in ("{target}", "opus-mt"))
+    if not any_pair and (unknown := [code for code in language_codes(codes) if code not in offered]):
+        raise ParaNetError(
+            f"Unknown pivot language {unknown[0]!r}; choose from {', '.join(offered)}, add it in a config, "
+            "or use the opus-mt preset"
+        )
+    return dataclasses.replace(config, languages=codes)
+
+
+def _with_trained_languages(config: Config, language: str | None) -> Config | None:
+    """A model that was trained here, and serves both ways, says which round routes it can make."""
+    folder = Path(config.inbound.model).expanduser()
+    try:
+        content = json.loads((folder / "config.json").read_bytes())
+    except (OSError, ValueError):  # A hub name, or a fault that loading the model will name.
+        return None
+    if config.outbound != config.inbound or not isinstance(content, dict) or content.get("model_type") != MODEL_TYPE:
+        return None
+    trained = ModelConfig.parse(content, str(folder))
+    chosen, pivots = trained.round_trips(language)
+    if not pivots:
+        raise ParaNetError(
+            f"{folder} translates only {listed(trained.prompts)}, so it cannot make a round trip"
+            f"{f' from {language}' if language else ''}; "
+            "train it in both directions, or name an outbound and an inbound model in a config"
+        )
+    return dataclasses.replace(config, language=chosen, languages=",".join(pivots))

@@ -1,0 +1,1 @@
+"""Devices, compilation and batching. It knows nothing of languages or pivots."""

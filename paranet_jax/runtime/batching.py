@@ -1,0 +1,251 @@
+"""Continuous batching: a finished sentence leaves its slot, and a waiting one takes it."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import numpy as np
+
+from paranet_jax.runtime import programs
+from paranet_jax.runtime.allocator import release_free_memory
+from paranet_jax.runtime.buckets import (
+    CACHE_LENGTHS,
+    COARSE,
+    FINE,
+    MAX_TOKENS,
+    NATIVE_CACHE_LENGTHS,
+    bias_bucket,
+    bucket,
+    floor_power_of_two,
+    pad,
+    pivot_bucket,
+    shortlist_bucket,
+)
+from paranet_jax.runtime.compiling import compiled
+from paranet_jax.runtime.devices import Hardware, PlacedModel, side_by_side
+from paranet_jax.search.hypotheses import Finished
+from paranet_jax.search.logit_bias import LogitBias, LogitBiases
+from paranet_jax.search.loop import Rules, Search
+from paranet_jax.search.mixture import Encoded
+from paranet_jax.tokenization.tokenizers import Tokens
+
+RequestKey = TypeVar("RequestKey")
+WeightedTokens = tuple[tuple[tuple[Tokens, float], ...], ...]
+"""For each model, what it reads and with what weight."""
+
+_SHRINK = 4
+"""A draining pool shrinks by this factor at a time, because each size is compiled."""
+_FEW_ROWS = 16
+"""A step with fewer rows than this is hardly faster: it still reads all the weights."""
+_USUAL_LENGTH = 128
+"""Sentences up to this length all get the same number of slots. Longer ones have a pool of their own."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """One sentence to write. Equal requests have equal results, and are computed once."""
+
+    sources: WeightedTokens
+    max_length: int
+    seed: int = 0
+    biases: tuple[LogitBias, ...] = ()
+    """Their biases count in the log-probabilities of the results."""
+    shortlist: Tokens | None = None
+    """With a shortlist, the sentence's own pieces."""
+
+    @cached_property
+    def longest(self) -> int:
+        return max(len(tokens) for own in self.sources for tokens, _ in own)
+
+
+class Hypothesis(NamedTuple):
+    tokens: Tokens
+    log_prob: float
+
+
+def search(
+    models: Sequence[PlacedModel], hardware: Hardware, rules: Rules, requests: Mapping[RequestKey, Request]
+) -> Iterator[tuple[RequestKey, list[Hypothesis]]]:
+    """Each request's key and hypotheses, in the order in which they finish."""
+    keys: dict[Request, list[RequestKey]] = defaultdict(list)
+    for key, request in requests.items():
+        keys[request].append(key)
+    by_shape: dict[tuple[tuple[int, ...], bool], list[Request]] = defaultdict(list)
+    # Longest first, so that a pool only ever needs less memory, and drains on the quickest sentences.
+    for request in sorted(keys, key=lambda request: -request.longest):
+        pivots = tuple(pivot_bucket(len(own)) for own in request.sources)
+        by_shape[pivots, request.longest > _USUAL_LENGTH].append(request)
+    for (pivots, _), alike in by_shape.items():
+        streams = min(
+            hardware.streams, len(alike), 1 + len(alike) * sum(pivots) * rules.strategy.width // (4 * _FEW_ROWS)
+        )
+        shares = [alike[i::streams] for i in range(streams)]
+        biases = bias_bucket(max(len(request.biases) for request in alike))
+        pools = [_Pool(models, hardware, rules, pivots, biases, share).run() for share in shares]
+        for request, hypotheses in side_by_side(pools):
+            yield from ((key, hypotheses) for key in keys[request])
+
+
+class _Pool:
+    """The host's side of a batch. Its tables are [device, row], and hold request numbers or -1."""
+
+    def __init__(
+        self,
+        models: Sequence[PlacedModel],
+        hardware: Hardware,
+        rules: Rules,
+        pivots: tuple[int, ...],
+        biases: int,
+        requests: list[Request],
+    ) -> None:
+        self.models, self.mesh, self.rules, self.pivots = models, hardware.mesh, rules, pivots
+        self.rows_per_slot = sum(pivots) * rules.strategy.width
+        self.budget = hardware.stream_tokens // self.rows_per_slot
+        self.cache_lengths = NATIVE_CACHE_LENGTHS if models[0].native else CACHE_LENGTHS
+        self.biases, self.requests = biases, requests
+        self.shortlist_size = (
+            None
+            if requests[0].shortlist is None
+            else shortlist_bucket(max(len(own.shortlist or ()) for own in requests))
+        )
+        self.queue = deque(range(len(requests)))
+        self.slots = self.waiting = self.lengths = np.full((self.mesh.size, 0), -1)
+        self.source_length = self.cache_length = self.recent_length = 0
+        self.state: Search | None = None
+        self.arrivals: Search | None = None
+
+    def run(self) -> Iterator[tuple[Request, list[Hypothesis]]]:
+        while self._more_to_come() or (self.slots >= 0).any():
+            self._fit()
+            self._admit()
+            self._advance()
+            yield from self._harvest()
+
+    def _more_to_come(self) -> bool:
+        return bool(self.queue) or bool((self.waiting >= 0).any())
+
+    def _fit(self) -> None:
+        """Size the arrays to the sentences that are in the pool or next in line."""
+        used = self.slots >= 0
+        first = min([*self.slots[used], *self.waiting[self.waiting >= 0], *([self.queue[0]] if self.queue else [])])
+        longest = self.requests[first].longest
+
+        written = self.lengths[used].max(initial=1)
+        cache_length = bucket(min(MAX_TOKENS, max(written + 1, -(-longest // 2))), self.cache_lengths)
+        if longest > _USUAL_LENGTH:
+            cache_length = max(cache_length, _USUAL_LENGTH)  # Such sentences are too rare to compile small caches for.
+        elif cache_length < self.cache_length:
+            # Shrink only if the next sentences are unlikely to need the cache_length back.
+            cache_length = min(
+                self.cache_length,
+                bucket(min(MAX_TOKENS, max(cache_length, self.recent_length * 9 // 8)), self.cache_lengths),
+            )
+        source_length = cache_length if longest <= cache_length else 2 * cache_length
+
+        left = (used.sum(axis=1) + (self.waiting >= 0).sum(axis=1)).max() - (-len(self.queue) // self.mesh.size)
+        size = floor_power_of_two(self.budget // max(bucket(longest, COARSE), _USUAL_LENGTH))
+        while self._smaller(size) >= left:
+            size = self._smaller(size)
+        if (source_length, cache_length, size) == (self.source_length, self.cache_length, used.shape[1]):
+            return
+
+        rows = np.full((self.mesh.size, size), -1, np.int32)
+        slots, lengths = np.full(rows.shape, -1), np.zeros(rows.shape, int)
+        for device, kept in enumerate(map(np.flatnonzero, used)):
+            rows[device, : len(kept)] = kept
+            slots[device, : len(kept)] = self.slots[device, kept]
+            lengths[device, : len(kept)] = self.lengths[device, kept]
+        self.source_length, self.cache_length, self.slots, self.lengths = source_length, cache_length, slots, lengths
+        if self.state is None:
+            # The first arrivals become the pool.
+            self._begin()
+            count = self.waiting.shape[1]
+            self.slots[:, :count], self.state = self.waiting, self.arrivals
+            rows[:, :count], self.waiting = np.arange(count), np.full_like(self.waiting, -1)
+        resize = compiled(programs.resize, self.mesh, source_length, cache_length)
+        self.state = jax.block_until_ready(resize(self.models, self.state, rows.ravel()))
+        release_free_memory()
+
+    def _smaller(self, size: int) -> int:
+        """The next size down, or 0 if there is none worth compiling."""
+        return size // _SHRINK if size * self.rows_per_slot > 2 * _FEW_ROWS else 0
+
+    def _admit(self) -> None:
+        while self._more_to_come() and (self.slots < 0).any():
+            if (self.waiting < 0).all():
+                self._begin()
+            places = np.full(self.waiting.shape, -1, np.int32)
+            for device, (slots, waiting) in enumerate(zip(self.slots, self.waiting, strict=True)):
+                for slot, row in zip(np.flatnonzero(slots < 0), np.flatnonzero(waiting >= 0), strict=False):
+                    slots[slot], waiting[row], places[device, row] = waiting[row], -1, slot
+            if (places < 0).all():
+                return
+            admit = compiled(programs.admit, self.mesh, donate=True)
+            self.state = admit((), self.state, self.arrivals, places.ravel())
+
+    def _begin(self) -> None:
+        """Encode the next few requests and take their first step. They are dealt to the devices in turn."""
+        size = self.slots.shape[1]
+        self.waiting = np.full((self.mesh.size, size // 4 if self._smaller(size) else size), -1)
+        for place in range(min(self.waiting.size, len(self.queue))):
+            self.waiting[place % self.mesh.size, place // self.mesh.size] = self.queue.popleft()
+        requests = [self.requests[number] if number >= 0 else None for number in self.waiting.flat]
+        padded = bucket(self.requests[self.waiting[0, 0]].longest, COARSE)
+        encoded = [self._encode(model, requests, padded) for model in range(len(self.models))]
+        if self.shortlist_size:
+            shortlist: Any = pad([(request and request.shortlist) or () for request in requests], self.shortlist_size)[
+                0
+            ]
+            encoded = [own._replace(shortlist=shortlist) for own in encoded]
+        max_lengths = np.array([request.max_length if request else 0 for request in requests], np.int32)
+        seeds = np.array([request.seed if request else 0 for request in requests], np.uint32)
+        wanted = [request.biases if request else () for request in requests]
+        biases = LogitBiases.batch(wanted, self.biases) if self.biases else None
+        self.arrivals = compiled(programs.begin, self.mesh, self.rules)(
+            self.models, encoded, max_lengths, seeds, biases
+        )
+
+    def _encode(self, model: int, requests: Sequence[Request | None], padded: int) -> Encoded:
+        shape = (len(requests), self.pivots[model])
+        filler = [((), 0.0)] * shape[1]
+        sources = ([*(request.sources[model] if request else ()), *filler][: shape[1]] for request in requests)
+        rows, weights = zip(*(pair for own in sources for pair in own), strict=True)
+        tokens, mask = pad(rows, bucket(max(map(len, rows)), FINE))
+        return compiled(programs.encode, self.mesh, padded)(
+            self.models[model : model + 1],
+            tokens.reshape(*shape, -1),
+            mask.reshape(*shape, -1),
+            np.array(weights, np.float32).reshape(shape),
+        )
+
+    def _advance(self) -> None:
+        size = self.slots.shape[1]
+        if self._more_to_come():
+            until_running = np.maximum((self.slots >= 0).sum(axis=1) - max(1, size // 16), 0)
+        else:
+            until_running = np.full(self.mesh.size, self._smaller(size))
+        advance = compiled(programs.advance, self.mesh, self.rules, donate=True)
+        self.state = advance(self.models, self.state, until_running.astype(np.int32))
+
+    def _harvest(self) -> Iterator[tuple[Request, list[Hypothesis]]]:
+        assert self.state is not None
+        # Copied, because a view would stop the next call from reusing these buffers.
+        hypotheses = jax.tree.map(np.array, self.state.hypotheses)
+        self.lengths = hypotheses.length.reshape(self.slots.shape)
+        done = np.flatnonzero(~hypotheses.running & (self.slots.ravel() >= 0))
+        if len(done):
+            self.recent_length = hypotheses.length[done].max()
+        for row in done:
+            request, self.slots.flat[row] = self.requests[self.slots.flat[row]], -1
+            yield request, _hypotheses(Finished(*(part[row] for part in hypotheses.finished)))
+
+
+def _hypotheses(finished: Finished) -> list[Hypothesis]:
+    return [
+        Hypothesis(tuple(tokens[:length].tolist()), float(log_prob))
+        for tokens, length, log_prob in zip(*finished, strict=True)
+        if np.isfinite(log_prob)
+    ]

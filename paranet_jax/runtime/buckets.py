@@ -1,0 +1,56 @@
+"""The few sizes that arrays may have, so that any input compiles few programs."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Bool, Int
+
+from paranet_jax.models.protocol import PADDING
+from paranet_jax.tokenization.tokenizers import Tokens
+
+MAX_TOKENS = 512
+"""The longest source or output, with its prompt and end token. T5 was trained on no more."""
+
+FINE = (16, 32, 48, 64, 80, 96, 128, 192, 256, 384, 512)
+"""For lengths whose padding costs matrix products: the encoder's input, and forced targets."""
+
+COARSE = (32, 64, 128, 256, 512)
+"""For the sources of a search's first step, whose padding costs little."""
+
+CACHE_LENGTHS = (32, 48, 64, 96, 128, 256, 512)
+"""For the decoding loop's cache. Its sources are padded to the same length, or to twice that."""
+
+NATIVE_CACHE_LENGTHS = (64, 128, 256, 512)
+"""The same for the CPU's kernels, which skip spare room. Resizing would cost them more than it saves."""
+
+
+def bucket(size: int, ladder: Sequence[int]) -> int:
+    return ladder[bisect_left(ladder, size)]
+
+
+def pivot_bucket(count: int) -> int:
+    """Round up to 1, 2, 3, 4, 6, 8, 12, 16, 24..."""
+    power = 1 << max(0, count - 1).bit_length()
+    return power * 3 // 4 if 0 < count <= power * 3 // 4 else power
+
+
+def bias_bucket(count: int) -> int:
+    """Round up to 0, 256, 1024, 4096..."""
+    return 0 if count == 0 else 256 if count <= 256 else 4 * bias_bucket(-(-count // 4))
+
+
+def shortlist_bucket(count: int) -> int:
+    """Round up to 64, 128, 256..."""
+    return max(64, 1 << (count - 1).bit_length())
+
+
+def floor_power_of_two(size: int) -> int:
+    return 1 << (max(size, 1).bit_length() - 1)
+
+
+def pad(rows: Sequence[Tokens], length: int) -> tuple[Int[np.ndarray, "row length"], Bool[np.ndarray, "row length"]]:
+    mask = np.arange(length) < np.array([len(row) for row in rows])[:, None]
+    tokens = np.full(mask.shape, PADDING, np.int32)
+    tokens[mask] = [token for row in rows for token in row]
+    return tokens, mask

@@ -1,0 +1,120 @@
+"""Compiling functions for a mesh, and keeping the results for later runs.
+
+JAX's own cache keeps machine code, but finds it only after tracing the function again, which takes
+longer than a short job. So traced programs are kept too, under a key that covers this package's source.
+"""
+
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+import flax
+import jax
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from paranet_jax.kernels.library import TARGETS
+from paranet_jax.runtime.allocator import release_free_memory
+from paranet_jax.runtime.devices import ROWS, PlacedModel, compiler_options
+from paranet_jax.storage import cache_folder, digest, write_whole
+
+_TRACING = Lock()
+_OWN_KERNELS = [jax.export.DisabledSafetyCheck.custom_call(target) for target in TARGETS]
+
+
+class Program:
+    """`function(models, *static, *rows)`, run by each device on its own share of the rows.
+
+    Call it with `(placed models, *rows)`. Devices exchange nothing, so each leaves a loop when its own
+    sentences are done. With `donate`, the first of the rows is updated in place.
+    """
+
+    def __init__(self, function: Callable[..., Any], mesh: Mesh, *static: Hashable, donate: bool = False) -> None:
+        self._function, self._mesh, self._static = function, mesh, static
+        self._rows = NamedSharding(mesh, ROWS)
+        self._just_compiled = False
+
+        def program(models: Sequence[PlacedModel], *rows: Any) -> Any:
+            self._just_compiled = True
+            return self._traced(models, rows).call(*jax.tree.leaves((models, rows)))
+
+        program.__name__ = function.__name__
+        self._jitted = jax.jit(
+            program,
+            out_shardings=self._rows,
+            donate_argnums=(1,) if donate else (),
+            compiler_options=compiler_options(),
+        )
+
+    def __call__(self, models: Sequence[PlacedModel], *rows: Any) -> Any:
+        result = self._jitted(models, *rows)
+        if self._just_compiled:
+            self._just_compiled = False
+            release_free_memory()
+        return result
+
+    def _traced(self, models: Sequence[PlacedModel], rows: tuple[Any, ...]) -> jax.export.Exported:
+        def described(tree: Any, sharding: NamedSharding) -> Any:
+            return jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=sharding), tree)
+
+        whole = NamedSharding(self._mesh, PartitionSpec())
+        leaves, layout = jax.tree.flatten((described(models, whole), described(rows, self._rows)))
+
+        def local(models: Sequence[PlacedModel], rows: tuple[Any, ...]) -> Any:
+            return self._function([model() for model in models], *self._static, *rows)
+
+        def flat(*leaves: jax.Array) -> Any:
+            sharded = jax.shard_map(
+                local, mesh=self._mesh, in_specs=(whole.spec, ROWS), out_specs=ROWS, check_vma=False
+            )
+            return sharded(*jax.tree.unflatten(layout, leaves))
+
+        shapes = [(leaf.shape, leaf.dtype.name) for leaf in leaves]
+        with _TRACING:
+            key = (_environment(), self._function.__name__, self._static, self._mesh.size, layout, shapes)
+            return _kept(repr(key), lambda: jax.export.export(jax.jit(flat), disabled_checks=_OWN_KERNELS)(*leaves))
+
+
+compiled = cache(Program)
+
+
+def _kept(key: str, trace: Callable[[], jax.export.Exported]) -> jax.export.Exported:
+    folder = cache_folder("traced") if jax.config.values["jax_enable_compilation_cache"] else None
+    if folder is None:
+        return trace()
+    _register_named_tuples()
+    path = folder / digest(key.encode())
+    with suppress(OSError):
+        stored, _, content = path.read_bytes().partition(b"\n")
+        if stored == digest(content).encode():
+            return jax.export.deserialize(bytearray(content))
+    exported = trace()
+    content = bytes(exported.serialize())
+    with suppress(OSError):
+        write_whole(path, digest(content).encode() + b"\n" + content)
+    return exported
+
+
+@cache
+def _environment() -> tuple[Any, ...]:
+    """All that a trace depends on besides its arguments."""
+    source = b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
+    options = ("jax_enable_x64", "jax_default_matmul_precision", "jax_default_prng_impl", "jax_threefry_partitionable")
+    settings = [jax.config.values.get(name) for name in options]
+    return digest(source), jax.__version__, flax.__version__, jax.default_backend(), settings
+
+
+@cache
+def _register_named_tuples() -> None:
+    for kind in tuple.__subclasses__():
+        if kind.__module__.startswith(("paranet_jax.models", "paranet_jax.search")):
+            jax.export.register_namedtuple_serialization(kind, serialized_name=f"{kind.__module__}.{kind.__name__}")
+
+
+def keep_compiled_code() -> None:
+    """Turn on JAX's persistent cache, unless the user has set it up already."""
+    if jax.config.values["jax_compilation_cache_dir"] is None and (folder := cache_folder("compiled")):
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

@@ -1,0 +1,171 @@
+"""Where models run: the mesh, the number type, the batch budget and the streams."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import cache
+from queue import SimpleQueue
+from threading import Event
+from typing import Any
+
+import jax
+import numpy as np
+from flax import nnx
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from paranet_jax.config import DTYPES
+from paranet_jax.errors import ParaNetError
+from paranet_jax.kernels import library
+from paranet_jax.kernels.library import sharing_threads
+from paranet_jax.models.protocol import Model
+from paranet_jax.runtime.windows import Item
+
+ROWS = PartitionSpec("sentences")
+_CPU_STREAMS = 2
+_CPU_BATCH_TOKENS = 32_768
+_ACCELERATOR_BATCH_TOKENS = 524_288
+
+
+@dataclass(frozen=True)
+class _Blueprint:
+    """Models of one class and config share compiled code."""
+
+    description: str
+    structure: Any = field(compare=False, repr=False)
+    layout: Any = field(compare=False, repr=False)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class PlacedModel:
+    """Weights on devices, which become the model when called. Cheaper to pass to `jit` than a module."""
+
+    weights: list[jax.Array]
+    blueprint: _Blueprint = field(metadata={"static": True})
+    native: bool = field(metadata={"static": True})
+
+    def __call__(self) -> Model:
+        return nnx.merge(self.blueprint.structure, jax.tree.unflatten(self.blueprint.layout, self.weights))
+
+
+@dataclass(frozen=True)
+class Hardware:
+    mesh: Mesh
+    batch_tokens: int
+    """How many tokens × pivots × beams one device works on at a time."""
+
+    @property
+    def streams(self) -> int:
+        """Much of a step does not spread over a CPU's cores, so a CPU runs two batches at once."""
+        return _CPU_STREAMS if self.mesh.size == 1 and jax.default_backend() == "cpu" else 1
+
+    @property
+    def stream_tokens(self) -> int:
+        return self.batch_tokens // self.streams
+
+    def window(self, rows_per_line: int) -> int:
+        """How many lines to sort and work through at a time: enough to refill every slot many times."""
+        return self.mesh.size * max(16, min(self.batch_tokens // (4 * rows_per_line), 65_536))
+
+
+def make_mesh(devices: Sequence[jax.Device] | None = None) -> Mesh:
+    """Sentences are divided between this host's devices, and each device holds all weights."""
+    return Mesh(np.array(jax.local_devices() if devices is None else devices), ("sentences",))
+
+
+def cpu_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def compiler_options() -> dict[str, Any]:
+    if jax.default_backend() != "cpu":
+        return {}
+    options: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
+    if cpu_cores() <= _CPU_STREAMS:
+        # The streams fill the cores, so handing pieces of an operation to other threads only adds waiting.
+        options["xla_disable_hlo_passes"] = "cpu-parallel-task-assigner"
+    return options
+
+
+def choose_dtype(dtype: str) -> str:
+    if dtype not in DTYPES:
+        raise ParaNetError(f"Unknown dtype {dtype!r}; choose from {', '.join(DTYPES)}")
+    if jax.default_backend() != "cpu":
+        if dtype == "int8":
+            raise ParaNetError("int8 runs only on a CPU; use bfloat16 on this device")
+        return "bfloat16" if dtype == "auto" else dtype
+    if dtype == "int8":
+        library.load()
+    return _fastest_cpu_dtype() if dtype == "auto" else dtype
+
+
+@cache
+def _fastest_cpu_dtype() -> str:
+    if not library.instruction_flags():
+        return "float32"
+    try:
+        library.load()
+    except ParaNetError as error:
+        logging.getLogger("paranet_jax").warning(f"Running in float32, which is slower: {error}")
+        return "float32"
+    return "int8"
+
+
+def default_batch_tokens(model: PlacedModel, mesh: Mesh) -> int:
+    """As many tokens × pivots × beams as fill a quarter of the device's memory, or keep it busy."""
+    device = mesh.devices.flat[0]
+    if device.platform == "cpu":
+        memory, enough = 5 * 2**30, _CPU_BATCH_TOKENS
+    else:
+        memory, enough = (
+            (device.memory_stats() or {}).get("bytes_limit", 16 * 2**30),
+            _ACCELERATOR_BATCH_TOKENS,
+        )
+    return max(1, min(enough, memory // 4 // _cache_bytes_per_token(model)))
+
+
+def _cache_bytes_per_token(placed: PlacedModel) -> int:
+    def cache_of_one(placed: PlacedModel) -> Any:
+        model = placed()
+        return model.new_cache(model.blank_cross_cache(1), 1, 1)
+
+    return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(jax.eval_shape(cache_of_one, placed)))
+
+
+def place(model: Model, mesh: Mesh) -> PlacedModel:
+    structure, state = nnx.split(model)
+    leaves, layout = jax.tree.flatten(state)
+    blueprint = _Blueprint(f"{type(model).__name__}({model.config!r})", structure, layout)
+    return PlacedModel(jax.device_put(leaves, NamedSharding(mesh, PartitionSpec())), blueprint, model.native)
+
+
+def side_by_side(jobs: Sequence[Iterable[Item]]) -> Iterator[Item]:
+    """The items of all jobs, as they come. Each has a thread, so one's serial steps overlap another's products."""
+    if len(jobs) == 1:
+        yield from jobs[0]
+        return
+    items: SimpleQueue[Any] = SimpleQueue()
+    abandoned = Event()
+
+    def drain(job: Iterable[Item]) -> None:
+        for item in job:
+            if abandoned.is_set():
+                return
+            items.put(item)
+
+    with sharing_threads(len(jobs)), ThreadPoolExecutor(max(1, len(jobs))) as threads:
+        try:
+            running = {threads.submit(drain, job) for job in jobs}
+            for future in running:
+                future.add_done_callback(items.put)
+            while running:
+                item = items.get()
+                if isinstance(item, Future):
+                    running.remove(item)
+                    item.result()
+                else:
+                    yield item
+        finally:
+            abandoned.set()

@@ -1,0 +1,106 @@
+"""The functions that are compiled for decoding and scoring. Each sees one device's share of the sentences."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int, UInt32
+
+from paranet_jax.models.protocol import CrossCache, Model
+from paranet_jax.search import forced, loop
+from paranet_jax.search.logit_bias import LogitBiases
+from paranet_jax.search.loop import Rules, Search
+from paranet_jax.search.mixture import Encoded, Mixture
+
+
+def encode(
+    models: Sequence[Model],
+    padded_length: int,
+    tokens: Int[Array, "sentence pivot source"],
+    mask: Bool[Array, "sentence pivot source"],
+    weights: Float[Array, "sentence pivot"],
+) -> Encoded:
+    (model,) = models
+    states = jax.vmap(jax.vmap(model.encode))(tokens, mask)
+    padding = ((0, 0), (0, 0), (0, padded_length - tokens.shape[-1]))
+    return Encoded(jnp.pad(states, (*padding, (0, 0))), jnp.pad(mask, padding), weights)
+
+
+def begin(
+    models: Sequence[Model],
+    rules: Rules,
+    encoded: Sequence[Encoded],
+    max_lengths: Int[Array, "sentence"],
+    seeds: UInt32[Array, "sentence"],
+    biases: LogitBiases | None,
+) -> Search:
+    return jax.vmap(partial(loop.begin, Mixture(models), rules))(encoded, max_lengths, seeds, biases)
+
+
+def advance(models: Sequence[Model], rules: Rules, pool: Search, until_running: Int[Array, "1"]) -> Search:
+    return loop.advance(Mixture(models), rules, pool, until_running[0])
+
+
+def resize(
+    models: Sequence[Model], source_length: int, cache_length: int, pool: Search, rows: Int[Array, "slot"]
+) -> Search:
+    """A pool made of the given rows of `pool`. A row of -1 is an idle slot."""
+    chosen = jax.tree.map(lambda leaf: leaf.at[jnp.maximum(rows, 0)].get(mode="clip"), pool)
+    pool = jax.vmap(partial(loop.resized, Mixture(models), source_length, cache_length))(chosen)
+    return pool._replace(hypotheses=pool.hypotheses._replace(running=pool.hypotheses.running & (rows >= 0)))
+
+
+def admit(_models: Sequence[Model], pool: Search, arrivals: Search, slots: Int[Array, "arrival"]) -> Search:
+    """Copy each arrival into its slot, or nowhere if that is -1."""
+    (chosen,) = jnp.nonzero(slots >= 0, size=len(slots))
+
+    def copy(i: Array, pool: Search) -> Search:
+        new = jax.tree.map(lambda leaf: leaf[chosen[i]], arrivals)
+        # The old sentence's cross_cache is overwritten whole. Its cache is harmless, so that is not cleared.
+        decoders = tuple(
+            own._replace(
+                cross_cache=jax.tree.map(lambda rows, row: loop.fill(rows[0], row), old.cross_cache, own.cross_cache)
+            )
+            for old, own in zip(pool.decoders, new.decoders, strict=True)
+        )
+        return jax.tree.map(
+            lambda rows, row: jax.lax.dynamic_update_index_in_dim(rows, row, slots[chosen[i]], axis=0),
+            pool,
+            new._replace(decoders=decoders),
+        )
+
+    return jax.lax.fori_loop(0, (slots >= 0).sum(), copy, pool)
+
+
+def cross_cache(
+    models: Sequence[Model],
+    padded_length: int,
+    tokens: Int[Array, "source token"],
+    mask: Bool[Array, "source token"],
+) -> CrossCache:
+    (model,) = models
+    cross_cache = jax.vmap(lambda tokens, mask: model.cross_cache(model.encode(tokens, mask), mask))(tokens, mask)
+    return jax.vmap(lambda own: jax.tree.map(loop.fill, model.blank_cross_cache(padded_length), own))(cross_cache)
+
+
+def states(
+    models: Sequence[Model], tokens: Int[Array, "source token"], mask: Bool[Array, "source token"]
+) -> Float[Array, "source token width"]:
+    return jax.vmap(models[0].encode)(tokens, mask)
+
+
+def vectors(models: Sequence[Model], tokens: Int[Array, "source token"]) -> Float[Array, "source token width"]:
+    return jax.vmap(models[0].embed)(tokens)
+
+
+def force(
+    models: Sequence[Model],
+    start: int,
+    rows: int,
+    attend: bool,
+    cross_cache: CrossCache,
+    targets: Int[Array, "source candidate target"],
+) -> tuple[Float[Array, "source candidate target"], Float[Array, "source candidate target-1 #token"]]:
+    log_probs, attention = forced.force(models[0], cross_cache, targets, start, rows)
+    return log_probs, attention if attend else jnp.zeros((*attention.shape[:-1], 0))

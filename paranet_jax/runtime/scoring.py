@@ -1,0 +1,129 @@
+"""Batching for teacher-forced scoring, and for the encoder alone. A source is encoded once for all its targets."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from paranet_jax.runtime import programs
+from paranet_jax.runtime.buckets import COARSE, FINE, bucket, floor_power_of_two, pad
+from paranet_jax.runtime.compiling import Program, compiled
+from paranet_jax.runtime.devices import Hardware, PlacedModel, side_by_side
+from paranet_jax.runtime.windows import chunks
+from paranet_jax.tokenization.tokenizers import Tokens
+
+TokenPair = tuple[Tokens, Tokens]
+LogProbs = Float[np.ndarray, "token"]
+
+_BUDGET_SHARE = 64
+"""A batch has this fraction of decoding's token budget: here every token is a row of the products."""
+States = Float[np.ndarray, "token width"]
+
+_ENCODER_BUDGET_SHARE = 32
+_LOOKUPS = 256
+
+
+class TokenLogProbs(NamedTuple):
+    """The log-probability of each token of a target, given a source."""
+
+    log_probs: LogProbs
+    attention: Float[np.ndarray, "target source"]
+    """Without the end tokens. It has no columns unless it was asked for."""
+
+
+def force(
+    model: PlacedModel, hardware: Hardware, start: int, pairs: Iterable[TokenPair], attend: bool = False
+) -> Iterator[tuple[TokenPair, TokenLogProbs]]:
+    """Each distinct (source, target), in any order."""
+    targets: dict[Tokens, list[Tokens]] = defaultdict(list)
+    for source, target in sorted(set(pairs), key=lambda pair: (-len(pair[1]), pair)):
+        targets[source].append(target)
+    tokens = max(1, hardware.stream_tokens // _BUDGET_SHARE)
+    planned = list(_batches(targets, tokens, hardware.mesh.size))
+    batches, program = iter(planned), compiled(programs.force, hardware.mesh, start, tokens, attend)
+
+    def score() -> Iterator[tuple[TokenPair, TokenLogProbs]]:
+        for sources in batches:
+            yield from _score_batch(model, hardware, program, tokens, sources, [targets.get(s, []) for s in sources])
+
+    return side_by_side([score() for _ in range(min(hardware.streams, len(planned)))])
+
+
+def _batches(targets: dict[Tokens, list[Tokens]], tokens: int, devices: int) -> Iterator[list[Tokens]]:
+    """Sources of like length, with like numbers and lengths of targets. Empty ones fill the last batch."""
+    groups: dict[tuple[int, int], list[Tokens]] = defaultdict(list)
+    for source in sorted(targets, key=lambda s: (-bucket(len(s), FINE), -len(targets[s][0]), s)):
+        groups[bucket(len(source), COARSE), floor_power_of_two(len(targets[source]))].append(source)
+    for (length, _), sources in groups.items():
+        size = floor_power_of_two(tokens // length)
+        for batch in chunks(sources, size * devices):
+            yield [*batch, *[()] * (_fitted(size, -(-len(batch) // devices)) * devices - len(batch))]
+
+
+def _fitted(size: int, needed: int) -> int:
+    while size // 4 >= needed:
+        size //= 4
+    return size
+
+
+def _score_batch(
+    model: PlacedModel,
+    hardware: Hardware,
+    program: Program,
+    tokens: int,
+    sources: list[Tokens],
+    targets: list[list[Tokens]],
+) -> Iterator[tuple[TokenPair, TokenLogProbs]]:
+    longest = max(map(len, sources))
+    cross_cache = compiled(programs.cross_cache, hardware.mesh, bucket(longest, COARSE))
+    cross_cache = cross_cache([model], *pad(sources, bucket(longest, FINE)))
+
+    most = max(map(len, targets))
+    rows = len(sources) // hardware.mesh.size
+    width = _fitted(floor_power_of_two(tokens // (rows * COARSE[0])), most)
+    launched = []
+    for first in range(0, most, width):
+        these = [[*own[first : first + width], *[()] * width][:width] for own in targets]
+        flat = [target for own in these for target in own]
+        padded = pad(flat, bucket(max(map(len, flat)), FINE))[0].reshape(len(sources), width, -1)
+        launched.append((these, program([model], cross_cache, padded)))
+    for these, results in launched:
+        for source, own, *tables in zip(sources, these, *map(np.array, results), strict=True):
+            for target, row, attention in zip(own, *tables, strict=True):
+                if target:
+                    yield (
+                        (source, target),
+                        TokenLogProbs(row[: len(target)], attention[: len(target) - 1, : len(source) - 1]),
+                    )
+
+
+def encoder_states(
+    model: PlacedModel, hardware: Hardware, sources: Iterable[Tokens]
+) -> Iterator[tuple[Tokens, States]]:
+    """Those of each distinct source, in any order."""
+    by_length: dict[int, list[Tokens]] = defaultdict(list)
+    for source in sorted(set(sources)):
+        by_length[bucket(len(source), COARSE)].append(source)
+    planned = []
+    for length, alike in by_length.items():
+        size = floor_power_of_two(hardware.stream_tokens // _ENCODER_BUDGET_SHARE // length) * hardware.mesh.size
+        planned += [(batch, size, length) for batch in chunks(alike, size)]
+    batches = iter(planned)
+
+    def encode() -> Iterator[tuple[Tokens, States]]:
+        for batch, size, length in batches:
+            padded = pad([*batch, *[()] * (size - len(batch))], length)
+            states = np.asarray(compiled(programs.states, hardware.mesh)([model], *padded), np.float32)
+            yield from ((source, own[: len(source)]) for source, own in zip(batch, states, strict=False))
+
+    return side_by_side([encode() for _ in range(min(hardware.streams, len(planned)))])
+
+
+def token_vectors(model: PlacedModel, hardware: Hardware, tokens: Tokens) -> States:
+    """Rows of the embedding table."""
+    size = _LOOKUPS * hardware.mesh.size
+    padded = pad([tokens], len(tokens) + -len(tokens) % size or size)[0].reshape(-1, hardware.mesh.size, _LOOKUPS)
+    rows = np.array([compiled(programs.vectors, hardware.mesh)([model], block) for block in padded])
+    return rows.reshape(padded.size, -1)[: len(tokens)]

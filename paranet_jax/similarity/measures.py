@@ -1,0 +1,139 @@
+"""Symmetric similarities from 0 to 1, with no fitting. Those through pivots are per token, and a mean of both ways."""
+
+from collections.abc import Callable, Sequence
+from difflib import SequenceMatcher
+from functools import partial
+from importlib.metadata import version
+
+import numpy as np
+from jaxtyping import Float
+
+from paranet_jax.config import MEASURES
+from paranet_jax.errors import ParaNetError
+from paranet_jax.pivoting.likelihoods import (
+    Mix,
+    PivotPath,
+    PivotScorer,
+    mix_sentences,
+    mix_tokens,
+    token_count,
+)
+from paranet_jax.pivoting.routes import Routes
+from paranet_jax.similarity.matching import compared, match
+from paranet_jax.storage import digest_of
+from paranet_jax.text.words import Pair, as_read, tidy
+
+PathScores = Float[np.ndarray, "path"]
+ALMOST = 0.9999
+"""The most that different texts get, even if the models cannot tell them apart."""
+
+
+def mixed(mix: Mix, scorer: PivotScorer, paths: Sequence[PivotPath]) -> PathScores:
+    """log P(target | source) for each of the target's tokens."""
+    by_pivot = zip(paths, scorer.by_pivot(paths), strict=True)
+    return np.array([mix(path.target, own) / token_count(own) for path, own in by_pivot])
+
+
+def pscore(scorer: PivotScorer, paths: Sequence[PivotPath], reversed_paths: Sequence[PivotPath]) -> PathScores:
+    """Eq. 10. It is a half where the source predicts the target as well as the target itself does."""
+    there, home = np.split(mixed(mix_tokens, scorer, [*paths, *(path.home() for path in reversed_paths)]), 2)
+    return np.exp(there - np.logaddexp(there, home))
+
+
+def cross_likelihood(scorer: PivotScorer, paths: Sequence[PivotPath]) -> PathScores:
+    """How well the target predicts the source's pivots, over how well the source does (Vamvas and Sennrich 2022)."""
+    both = [*paths, *(path.home() for path in paths)]
+    means = [
+        path.weights @ [forced.log_probs.mean() for forced in own]
+        for path, own in zip(both, scorer.outward(both), strict=True)
+    ]
+    return np.exp(np.minimum(np.subtract(*np.split(np.array(means), 2)), 0))
+
+
+def _probability(mix: Mix, scorer: PivotScorer, paths: Sequence[PivotPath]) -> PathScores:
+    return np.exp(mixed(mix, scorer, paths))
+
+
+def _doubled_pscore(scorer: PivotScorer, paths: Sequence[PivotPath]) -> PathScores:
+    half = len(paths) // 2
+    return np.minimum(2 * pscore(scorer, paths, [*paths[half:], *paths[:half]]), 1)
+
+
+ONE_WAY: dict[str, Callable[[PivotScorer, Sequence[PivotPath]], PathScores]] = {
+    "token-mix": partial(_probability, mix_tokens),
+    "sentence-mix": partial(_probability, mix_sentences),
+    "pscore": _doubled_pscore,
+    "cross-likelihood": cross_likelihood,
+}
+"""Each takes what `PivotScorer.both_ways` gives."""
+
+
+def check_measure(measure: str, union: bool) -> None:
+    if measure not in MEASURES:
+        raise ParaNetError(f"Unknown measure {measure!r}; choose from {', '.join(MEASURES)}")
+    if union and measure not in ONE_WAY:
+        raise ParaNetError(f"The measure {measure} uses no pivots to unite; choose from {', '.join(ONE_WAY)}")
+
+
+def similarities(
+    routes: Routes, pairs: Sequence[Pair], measures: Sequence[str], union: bool, attend: bool = False
+) -> Float[np.ndarray, "pair measure"]:
+    """For one window of pairs."""
+    tidied = [(tidy(a), tidy(b)) for a, b in pairs]
+    distinct = list(dict.fromkeys(in_order(pair) for pair in tidied if all(pair) and pair[0] != pair[1]))
+    values = dict(zip(distinct, _measured(routes, distinct, measures, union, attend), strict=True)) if distinct else {}
+    table = np.array([values.get(in_order(pair), np.zeros(len(measures))) for pair in tidied])
+    table = table.clip(0, ALMOST) * discounts(routes, tidied)[:, None]
+    table[[a == b for a, b in tidied]] = 1
+    return table
+
+
+def in_order(pair: Pair) -> Pair:
+    """As the models read it, the shorter text first. So a result cannot depend on which side a text is on."""
+    a, b = sorted(map(as_read, pair), key=lambda text: (len(text), text))
+    return a, b
+
+
+def _measured(
+    routes: Routes, pairs: Sequence[Pair], measures: Sequence[str], union: bool, attend: bool
+) -> Float[np.ndarray, "pair measure"]:
+    scorer, columns = PivotScorer(routes, attend=attend, cached=True), {}
+    if MEASURES[0] in measures:
+        columns[MEASURES[0]] = compared(routes, pairs, "match score", lambda a, b: match(a, b)[:1])[:, 0].astype(float)
+    if pivoted := [name for name in measures if name in ONE_WAY]:
+        paths = scorer.both_ways(pairs, union)
+        columns |= {name: ONE_WAY[name](scorer, paths).reshape(2, -1).mean(axis=0) for name in pivoted}
+    return np.transpose([columns[name] for name in measures])
+
+
+def discounts(routes: Routes, pairs: Sequence[Pair]) -> Float[np.ndarray, "pair"]:
+    """What a score keeps. Differences in characters that the model lacks cost their share, and a blank text all."""
+    shares = np.ones(len(pairs))
+    for index, pair in enumerate(pairs):
+        if not all(map(tidy, pair)):
+            shares[index] = not any(map(tidy, pair))
+            continue
+        texts = in_order(pair)
+        a, b = map(routes.encoder.tokenizer.source.lost, texts)
+        if a != b:
+            shares[index] -= (
+                (1 - SequenceMatcher(None, a, b).ratio()) * len(a + b) / len("".join(texts).replace(" ", ""))
+            )
+    return shares
+
+
+def signature(routes: Routes, measure: str, union: bool) -> str:
+    """In the manner of sacreBLEU's. It names only what the measure uses."""
+    config, fields, pivoted = routes.config, {"measure": measure}, measure != MEASURES[0]
+    engines = {"outbound": routes.outbound, "inbound": routes.inbound * (measure != "cross-likelihood")}
+    if not pivoted:
+        engines = {"inbound" if routes.encoder in routes.inbound else "outbound": [routes.encoder]}
+    fields |= {name: ",".join(f"{one.name}@{one.fingerprint}" for one in own) for name, own in engines.items() if own}
+    if pivoted:
+        prompts = [translator.prompt for translator in (*routes.out.values(), *routes.back.values())]
+        fields |= {"languages": ",".join(routes.out), "prompts": digest_of(prompts).hex()[:8]}
+        fields |= {"pivots": str(config.pivots), "mass": f"{config.pivot_mass:g}", "union": "yes" if union else "no"}
+        if shortlists := [out.shortlist.fingerprint for out in routes.out.values() if out.shortlist]:
+            fields["shortlist"] = digest_of(shortlists).hex()[:8]
+    fields |= {"dtype": routes.inbound[0].dtype, "version": version("paranet-jax")}
+    return "|".join(f"{key}:{value}" for key, value in fields.items())

@@ -1,0 +1,1 @@
+"""Phrase-based translation: the word aligner, phrase tables, language models, ParaStat and phrase mining."""

@@ -1,0 +1,169 @@
+"""ParaStat's phrase tables and language models, and round trips through them (Mallinson et al. 2017, §4.2)."""
+
+import math
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from paranet_jax.checkpoints.lexicons import FORMAT_VERSION, PHRASES, find_lexicons, lexicon_for, read_versioned
+from paranet_jax.config import language_codes
+from paranet_jax.errors import ParaNetError
+from paranet_jax.pivoting.pivots import Pivot
+from paranet_jax.smt import decoder
+from paranet_jax.smt.corpus import detokenise, escaped, tokenise, unescaped
+from paranet_jax.smt.decoder import Decoder, Derivation
+from paranet_jax.smt.language_model import LanguageModel
+from paranet_jax.smt.mert import FeatureWeights
+from paranet_jax.smt.phrases import Phrase, read_phrase_table
+from paranet_jax.storage import file_digest, write_json
+from paranet_jax.text.languages import short_code
+from paranet_jax.text.metrics import bleu
+
+FEATURES = ("pivot_sum", "self_bleu", *decoder.FEATURES)
+"""Eq. 9's log-probability, likeness to the source, and the features of the best way back."""
+UNTUNED = np.eye(len(FEATURES))[0]
+"""Eq. 9 alone."""
+
+
+class PhraseRoute(NamedTuple):
+    out: Decoder
+    back: Decoder
+
+
+class PhrasePivot(NamedTuple):
+    language: str
+    words: Phrase
+    weight: float
+
+    def shown(self) -> Pivot:
+        return Pivot(self.language, unescaped_text(self.words), self.weight)
+
+
+class Candidate(NamedTuple):
+    text: str
+    features: Float[np.ndarray, "feature"]
+
+
+def unescaped_text(words: Phrase) -> str:
+    return detokenise([unescaped(word) for word in words])
+
+
+class PhraseRoutes:
+    def __init__(self, ways: Mapping[str, PhraseRoute], pivots: int, beam: int) -> None:
+        self.ways, self.pivots, self.beam = ways, pivots, beam
+        self.table = next(iter(ways.values())).out.table
+        self.paths = lru_cache(2**12)(self._paths)
+
+    def words(self, text: str) -> Phrase:
+        """As in the tables: a spelling that they lack is tried in another case. The first word prefers lower case."""
+        table, found = self.table, []
+        for place, word in enumerate(tokenise(text)):
+            spellings = [escaped(own) for own in (word, word.lower(), word.capitalize())]
+            order = (1, 0, 2) if place == 0 else (0, 1, 2) if word.isupper() or word.islower() else (0, 1)
+            found.append(next((spellings[i] for i in order if spellings[i] in table), spellings[0]))
+        return tuple(found)
+
+    def _paths(self, words: Phrase) -> list[PhrasePivot]:
+        """Languages get equal shares, and within one the K best are normalised."""
+        return [
+            PhrasePivot(code, found.words, math.exp(log_prob) / len(self.ways))
+            for code, way in self.ways.items()
+            for found, log_prob in _normalised(way.out.translate(words, self.pivots))
+        ]
+
+    def candidates(self, text: str, n: int = 1) -> list[Candidate]:
+        """All pivots' lists, pooled. Each list is normalised too."""
+        ways: dict[str, list[tuple[float, Derivation]]] = defaultdict(list)
+        for language, words, weight in self.paths(self.words(text)):
+            for found, log_prob in _normalised(self.ways[language].back.translate(words, max(n, self.beam))):
+                output = unescaped_text(found.words)
+                output = output[0].upper() + output[1:] if text.lstrip()[0].isupper() else output
+                ways[output].append((math.log(weight) + log_prob, found))
+        return [
+            Candidate(
+                output,
+                np.array([np.logaddexp.reduce([log for log, _ in own]), bleu(output, [text]), *max(own)[1].features]),
+            )
+            for output, own in ways.items()
+        ]
+
+    def inward(self, paths: Sequence[PhrasePivot], target: Phrase) -> float:
+        """Eq. 9."""
+        logs = [math.log(weight) + self.ways[code].back.log_prob(words, target) for code, words, weight in paths]
+        return float(np.logaddexp.reduce(logs))
+
+    def outward(self, paths: Sequence[PhrasePivot], source: Phrase) -> list[float]:
+        """Each pivot's log-probability as a translation of the source."""
+        return [self.ways[code].out.log_prob(source, words) for code, words, _ in paths]
+
+    def united(self, source: Phrase, other: Phrase) -> list[PhrasePivot]:
+        """Both texts' pivots, weighed as translations of the source."""
+        pooled = sorted({path._replace(weight=0) for path in self.paths(source) + self.paths(other)})
+        logs, codes = np.array(self.outward(pooled, source)), np.array([path.language for path in pooled])
+        for code in self.ways:
+            logs[codes == code] -= np.logaddexp.reduce(logs[codes == code]) + math.log(len(self.ways))
+        return [
+            path._replace(weight=weight) for path, log in zip(pooled, logs, strict=True) if (weight := math.exp(log))
+        ]
+
+
+def _normalised(found: Sequence[Derivation]) -> list[tuple[Derivation, float]]:
+    total = np.logaddexp.reduce([own.score for own in found])
+    return [(own, own.score - total) for own in found]
+
+
+@dataclass
+class Lexicons:
+    language: str
+    ways: dict[str, PhraseRoute]
+    fingerprints: dict[str, str]
+    weights_file: Path
+    weights: FeatureWeights
+
+    @classmethod
+    def read(
+        cls, folder: str | os.PathLike[str], language: str | None, languages: str | Iterable[str] | None
+    ) -> "Lexicons":
+        lexicons = find_lexicons(folder)
+        if unnamed := [own.folder for own in lexicons if not own.source]:
+            raise ParaNetError(f"The languages of {unnamed[0]} are not known; rename it for them, such as fr-en")
+        uses = list(dict.fromkeys(code for own in lexicons for code in (own.source, own.target)))
+        language = language or next((code for code in uses if short_code(code) == "en"), "en")
+        offered = {code: own for code in uses if (own := lexicon_for(lexicons, language, code))}
+        codes = list(offered) if languages is None else language_codes(languages)
+        if missing := [code for code in codes or ["any other"] if code not in offered]:
+            raise ParaNetError(
+                f"{folder} has no lexicon between {language} and {missing[0]}; add one, or give the texts' language"
+            )
+
+        digest, models = cache(file_digest), dict[str, LanguageModel]()
+        ways, fingerprints = {}, {}
+        for code in codes:
+            lexicon, order = offered[code][0], -1 if offered[code][1] else 1
+            paths = [lexicon.file(name) for name in (PHRASES, *("source.arpa", "target.arpa")[::order])]
+            for path in paths[1:]:  # The lexicons of one corpus have the same model of their common language.
+                models[digest(path)] = models.get(digest(path)) or LanguageModel(path)
+            out, back = read_phrase_table(paths[0])[::order]
+            ways[code] = PhraseRoute(Decoder(out, models[digest(paths[2])]), Decoder(back, models[digest(paths[1])]))
+            fingerprints[code] = "".join(digest(path)[:4] for path in paths)
+        path = Path(folder).expanduser() / f"weights.{language}.json"
+        return cls(language, ways, fingerprints, path, _read_weights(path) if path.exists() else UNTUNED)
+
+    def save_weights(self) -> None:
+        weights = dict(zip(FEATURES, self.weights.tolist(), strict=True))
+        write_json(self.weights_file, {"format_version": FORMAT_VERSION, "weights": weights})
+
+
+def _read_weights(path: Path) -> FeatureWeights:
+    content = read_versioned(path)
+    try:
+        return np.asarray_chkfinite([float(content["weights"][name]) for name in FEATURES])
+    except (LookupError, TypeError, ValueError) as error:
+        raise ParaNetError(f"{path} is damaged ({error!r:.80}); delete it, or tune again") from error

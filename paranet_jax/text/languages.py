@@ -1,0 +1,129 @@
+"""Language codes, and one record of rules for each language."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from itertools import pairwise
+
+from paranet_jax.text.words import plain_words
+
+_AUXILIARY = r"(?:am|is|are|was|were|do|does|did|has|have|had|can|could|may|might|must|shall|should|will|would|won)"
+_YES_OR_NO = re.compile(rf"\W*{_AUXILIARY}(?:n?['’]t)?\b.*\?\W*", re.I)
+_UNINVERTED = re.compile(rf"\W*(?:when|where|why) (?!(?:exactly )?{_AUXILIARY})[^,]*\?\W*", re.I)
+_WRONG_ARTICLE = re.compile(r"\ba (?:[ai]|e(?!u)|o(?!n[ec]))|\ban [bcdfgj-np-tv-z]|\ba \d+ [a-z]+[^\Ws]s\b", re.I)
+_AGREEING = ({"is", "are"}, {"was", "were"}, {"has", "have"}, {"does", "do"})
+_OPPOSITES = ({"to", "from"}, {"before", "after"}, {"by", "until"}, {"more", "less"}, {"above", "below"})
+_PERSONS = {
+    word: words
+    for words in (
+        "i me my mine myself",
+        "we us our ours ourselves",
+        "you your yours yourself yourselves",
+        "he him his himself",
+        "she her hers herself",
+        "it its itself",
+        "they them their theirs themselves",
+    )
+    for word in words.split()
+}
+_GERMAN_DETERMINER = re.compile(
+    r"\b(?i:d(?:er|ie|as|e[mns])|(?:[dkms]?ein|ihr|unser|dies|jed|viel|all)(?:e[mnrs]?)?|[aiv]m|[ai]ns|zu[mr]|vom|beim)"
+    r" (?:[a-zäöü]\w+e[mnrs]? )?$"
+)
+
+Direction = tuple[str, str]
+"""A source and a target language."""
+_MOST_LISTED = 12
+
+
+def language_of(code: str) -> str:
+    """A version's code, such as en-kjv, starts with its language."""
+    return code.partition("-")[0]
+
+
+def short_code(code: str) -> str:
+    """en for EN, for eng, and for a version such as en-kjv."""
+    import langcodes
+
+    code = language_of(code).lower()
+    return (langcodes.get(code).language or code) if len(code) == 3 and langcodes.tag_is_valid(code) else code
+
+
+def _is_sound_english(source: str, text: str) -> bool:
+    old, new = Counter(plain_words(source)), Counter(plain_words(text))
+    removed, added = set(old - new), set(new - old)
+    gone, come = ({_PERSONS[word] for word in words & _PERSONS.keys()} for words in (removed, added))
+    # "It" comes and goes with the construction, as in "it is likely".
+    known = {_PERSONS[word] for word in ("it", *old) if word in _PERSONS}
+    return not (
+        (_YES_OR_NO.fullmatch(source) and not _YES_OR_NO.fullmatch(text))
+        or (_UNINVERTED.fullmatch(text) and not _UNINVERTED.fullmatch(source))
+        or (gone - come and come - gone)
+        or come - known
+        or _swaps_beside_the_same_word(plain_words(source), plain_words(text))
+        or len(_WRONG_ARTICLE.findall(text)) > len(_WRONG_ARTICLE.findall(source))
+    )
+
+
+def _swaps_beside_the_same_word(source: list[str], text: list[str]) -> bool:
+    """A verb changes number after the same subject, or a word turns into its opposite before the same object."""
+    old, new = set(pairwise(source)), set(pairwise(text))
+    return any(
+        (a == c and {b, d} in _AGREEING) or (b == d and {a, c} in _OPPOSITES)
+        for a, b in old - new
+        for c, d in new - old
+    )
+
+
+@dataclass(frozen=True)
+class Language:
+    """What is known of a language. One with no record gets none of these checks."""
+
+    name: str = ""
+    """In English, for T5's prompts. Only languages that its vocabulary can mostly spell have one."""
+    negations: str = ""
+    """A pattern for the words that negate."""
+    before_noun: re.Pattern[str] | None = None
+    """Where every noun has a capital: what shows that the next word is a common noun, and not a name."""
+    keeps_grammar: Callable[[str, str], bool] | None = None
+    """Whether a rewording of a source avoids the faults that the translators rate too kindly."""
+
+    def negation_count(self, text: str) -> int:
+        return len(re.findall(rf"\b(?:{self.negations})\b", text, re.I)) if self.negations else 0
+
+    def is_sound(self, source: str, text: str) -> bool:
+        keeps_negation = self.negation_count(source) == self.negation_count(text)
+        return keeps_negation and (self.keeps_grammar is None or self.keeps_grammar(source, text))
+
+
+LANGUAGES = {
+    "de": Language(
+        "German",
+        r"nichts?|kein\w{0,2}|keines(?:wegs|falls)|nie|niemals|niemand\w{0,2}|nirgend\w+|weder|ohne",
+        before_noun=_GERMAN_DETERMINER,
+    ),
+    "en": Language(
+        "English",
+        r"no|not|never|none|nobody|nothing|nowhere|neither|nor|without|cannot|\w*n['’]t",
+        keeps_grammar=_is_sound_english,
+    ),
+    "es": Language("Spanish", r"no|nunca|jamás|nadie|nada|ning[uú]n[oa]?|ni|tampoco|sin"),
+    "fr": Language("French", r"ne|n(?=['’])|pas|jamais|rien|aucune?|non|sans"),
+    "it": Language("Italian", r"non?|mai|nessun[oa]?|niente|nulla|né|senza"),
+    "nl": Language("Dutch", r"niets?|geen|nooit|niemand|nergens|noch|zonder"),
+    "pt": Language("Portuguese", r"não|nunca|jamais|ninguém|nada|nenhuma?|nem|sem"),
+    "ro": Language("Romanian"),
+}
+
+
+def language_name(code: str) -> str:
+    """The code itself, if it has no name here."""
+    return LANGUAGES.get(code, Language()).name or code
+
+
+def listed(directions: Collection[Direction]) -> str:
+    if len(directions) > _MOST_LISTED:
+        codes = dict.fromkeys(code for pair in directions for code in pair)
+        return f"{len(directions)} directions between {', '.join(codes)}"
+    return ", ".join(" to ".join(pair) for pair in directions)

@@ -1,0 +1,70 @@
+"""How much two texts share as strings: sentence BLEU with add-one smoothing, iBLEU and n-gram overlaps, from 0 to 1."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from sacrebleu import BLEU
+
+from paranet_jax.text.words import plain_words
+
+REWORDED = 0.8
+"""A text counts as reworded if its `overlap` with the source is below this."""
+
+ALPHA = 0.8
+"""The weight of the references in iBLEU."""
+
+_STANDARD = BLEU(smooth_method="add-k", effective_order=True)
+_ON_WORDS = BLEU(smooth_method="add-k", effective_order=True, tokenize="none")
+_ORDERS = (1, 2, 3, 4)
+
+
+def bleu_tokens(text: str) -> list[str]:
+    return _STANDARD.tokenizer(text).split()
+
+
+def bleu(text: str, references: Sequence[str]) -> float:
+    return min(1.0, _STANDARD.sentence_score(text, references).score / 100)
+
+
+def ibleu(text: str, source: str, references: Sequence[str]) -> float:
+    """Rewards likeness to the references, and penalises likeness to the source (Sun and Zhou 2012)."""
+    return ALPHA * bleu(text, references) - (1 - ALPHA) * bleu(text, [source])
+
+
+def overlap(text: str, source: str) -> float:
+    """BLEU on lower-cased words, with no punctuation."""
+    return min(1.0, _ON_WORDS.sentence_score(" ".join(plain_words(text)), [" ".join(plain_words(source))]).score / 100)
+
+
+def ngram_similarity(a: Sequence[str], b: Sequence[str], n: int) -> float:
+    """Dice's coefficient of the n-grams of two texts, or of two lists of words."""
+    left, right = (Counter(zip(*(own[i:] for i in range(n)), strict=False)) for own in (a, b))
+    return 2 * (left & right).total() / max(1, left.total() + right.total())
+
+
+def token_cosine(a: str, b: str) -> float:
+    """The STS organisers' baseline: the cosine of the sets of tokens between spaces."""
+    left, right = set(a.split()), set(b.split())
+    return len(left & right) / max(1, math.sqrt(len(left) * len(right)))
+
+
+def string_features(a: str, b: str) -> dict[str, float]:
+    words = plain_words(a), plain_words(b)
+    letters = [f" {' '.join(own)} " for own in words]
+    numbers = [set(re.findall(r"\d+", text)) for text in (a, b)]
+    shared = len(set(words[0]) & set(words[1]))
+    return {
+        "a_words": len(words[0]),
+        "b_words": len(words[1]),
+        "a_characters": len(a),
+        "b_characters": len(b),
+        "length_ratio": len(a) / len(b),
+        **{f"word_{n}grams": ngram_similarity(*words, n) for n in _ORDERS},
+        **{f"character_{n}grams": ngram_similarity(letters[0], letters[1], n) for n in _ORDERS},
+        "shared_words": shared,
+        "a_shared": shared / max(1, len(set(words[0]))),
+        "b_shared": shared / max(1, len(set(words[1]))),
+        "unshared_numbers": len(numbers[0] ^ numbers[1]),
+    }

@@ -1,0 +1,97 @@
+"""One input text, cut into the sentences to reword, with the rules that its paraphrases must obey."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+from paranet_jax.errors import ParaNetError
+from paranet_jax.text.languages import LANGUAGES, Language, short_code
+from paranet_jax.text.sentences import Sentence, sentences
+from paranet_jax.text.spans import Keep, Protector, Span, Speller, blanked
+from paranet_jax.text.words import any_term, has_words
+
+MAX_CHARACTERS = 20_000
+_EMPHASIS = str.maketrans("*", " ")
+
+
+class PlacedSentence(NamedTuple):
+    start: int
+    end: int
+    sentence: Sentence | None
+    """`None` if it is over the length limit."""
+
+
+class Passage(NamedTuple):
+    text: str
+    parts: Sequence[PlacedSentence] = ()
+    warnings: Sequence[str] = ()
+
+    def rebuilt(self, sentences: Sequence[str | None]) -> str:
+        """With these in place of its sentences. `None` leaves one as it is."""
+        text = self.text
+        for part, new in reversed(list(zip(self.parts, sentences, strict=True))):
+            text = text if new is None else text[: part.start] + new + text[part.end :]
+        return text
+
+
+class PassageReader:
+    """`limit` is the most tokens that a sentence may have."""
+
+    def __init__(
+        self, tokenizer: Speller, language: str, limit: int, keep: Keep | Iterable[Keep], avoid: str | Iterable[str]
+    ) -> None:
+        self.keep = keep = [keep] if isinstance(keep, str | re.Pattern) else list(keep)
+        self.avoid = [avoid] if isinstance(avoid, str) else list(avoid)
+        for word in self.avoid:
+            if not isinstance(word, str) or not word.strip():
+                raise ParaNetError(f"Cannot avoid {word!r}; give a word or a phrase")
+            if word.strip().casefold() in (term.strip().casefold() for term in keep if isinstance(term, str)):
+                raise ParaNetError(f"{word!r} is to be both kept and avoided; choose one")
+        self._tokenizer, self._code, self._limit = tokenizer, short_code(language), limit
+        self.language = LANGUAGES.get(self._code, Language())
+        self._protector, self._avoided = Protector(keep, tokenizer), any_term(self.avoid)
+
+    def read(self, text: str) -> Passage:
+        if len(text) > MAX_CHARACTERS:
+            return Passage(text, (), [f"the text is over the limit of {MAX_CHARACTERS:,} characters; split it"])
+        if not has_words(text):
+            return Passage(text, (), ["the line has no words" if text.strip() else "the line is empty"])
+        spans, parts = self._protector.find(text), []
+        starts, reach = [span.start for span in spans], list(accumulate((span.end for span in spans), max))
+        for start, end in sentences(text, spans, self._code):
+            near = spans[bisect_right(reach, start) : bisect_left(starts, end)]
+            inside = [span for span in near if span.overlaps(start, end)]
+            own = [Span(max(0, span.start - start), min(end, span.end) - start, span.stand_in) for span in inside]
+            # Far past the limit, it is not even read.
+            hopeless = len(own) > self._limit or len(text[start:end].split()) > 4 * self._limit
+            sentence = None if hopeless else self.sentence(text[start:end], own)
+            parts.append(
+                PlacedSentence(
+                    start,
+                    end,
+                    sentence if sentence and len(self._tokenizer.encode(sentence.shown)) <= self._limit else None,
+                )
+            )
+        return Passage(text, parts, [] if parts else ["every word of it is protected"])
+
+    def sentence(self, text: str, spans: Sequence[Span] | None = None) -> Sentence:
+        spans = self._protector.find(text) if spans is None else spans
+        return Sentence(text, spans, self._tokenizer, self._avoided, self.language)
+
+    def protected(self, text: str) -> list[str]:
+        """The guarantee is that a paraphrase has the same list as its source."""
+        return [text[span.start : span.end] for span in self._protector.find(text)]
+
+    def may_become(self, source: str, text: str) -> bool:
+        return self.language.is_sound(source, text) and self.protected(text) == self.protected(source)
+
+    def avoided(self, text: str) -> int:
+        """How often it has a banned word or phrase that is not wholly protected."""
+        if not self._avoided.search(text.translate(_EMPHASIS)):
+            return 0
+        free = blanked(text, self._protector.find(text))
+        return sum(
+            bool(free[slice(*match.span())].strip()) for match in self._avoided.finditer(text.translate(_EMPHASIS))
+        )

@@ -1,0 +1,196 @@
+"""SentencePiece as T5 and trained models use it, Marian's variant of it, and which tokens spell which words."""
+
+import base64
+import json
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+from sentencepiece import SentencePieceProcessor
+
+from paranet_jax.storage import digest
+from paranet_jax.text.words import WORD_OR_SIGN, lowered
+
+TAG_MARK = "\ufdd0"
+"""A Unicode noncharacter, which starts each tag, so that no ordinary text is read as one."""
+TARGET_TOKEN = re.compile(r">>([^<>\s]+)<<")
+"""It tells a model with several target languages which one to write."""
+_MARKED = re.compile(rf"{TAG_MARK}({TARGET_TOKEN.pattern}) ")
+Tokens = tuple[int, ...]
+
+
+class Tokenizer:
+    """For what a model writes. Text that looks like a special token, such as `</s>`, stays text."""
+
+    def __init__(self, model: bytes) -> None:
+        self._pieces = SentencePieceProcessor(model_proto=model)
+        self.size: int = self._pieces.get_piece_size()
+        self.start: int = self._pieces.pad_id()
+        self.end: int = self._pieces.eos_id()
+        self.unknown: int = self._pieces.unk_id()
+        self.space: int = self._pieces.piece_to_id("▁")
+        if min(self.start, self.end) < 0:
+            raise ValueError("it has no <pad> or no </s>")
+
+    @classmethod
+    def from_json(cls, description: dict[str, Any]) -> "Tokenizer":
+        """From a `tokenizer.json`, which is all that transformers 5 saves."""
+        from sentencepiece import sentencepiece_model_pb2
+
+        model = sentencepiece_model_pb2.ModelProto()  # type: ignore[attr-defined]
+        piece = model.SentencePiece
+        special = {"<pad>": piece.CONTROL, "</s>": piece.CONTROL, "<unk>": piece.UNKNOWN}
+        for text, score in description["model"]["vocab"]:
+            if not text.startswith("<extra_id_"):
+                model.pieces.add(piece=text, score=score, type=special.get(text, piece.NORMAL))
+        normalizer = description["normalizer"] or {}
+        for stage in normalizer.get("normalizers", [normalizer]):
+            if stage.get("type") == "Precompiled":
+                model.normalizer_spec.precompiled_charsmap = base64.b64decode(stage["precompiled_charsmap"])
+        return cls(model.SerializeToString())
+
+    @property
+    def source(self) -> "Tokenizer":
+        """For what the model reads."""
+        return self
+
+    def files(self) -> dict[str, bytes]:
+        """What a model's folder needs for both sides, by name."""
+        return {"spiece.model": self._pieces.serialized_model_proto()}
+
+    @cached_property
+    def identity(self) -> str:
+        """The same for tokenizers with the same pieces and ids."""
+        pieces = self._pieces.id_to_piece(list(range(self._pieces.get_piece_size())))
+        return digest(repr((self.vocabulary(), pieces)).encode())
+
+    @cached_property
+    def tags(self) -> tuple[int, ...]:
+        """The tokens that ask a trained model for a direction. They are never written."""
+        return tuple(token for token, piece in enumerate(self.vocabulary()) if piece.startswith(f"▁{TAG_MARK}"))
+
+    def encode_many(self, texts: list[str]) -> list[list[int]]:
+        """`encode`, on all cores."""
+        return self._pieces.encode(texts, add_eos=True)
+
+    def encode(self, text: str) -> Tokens:
+        """Token ids, closed by the end token."""
+        return (*self._split(text), self.end)
+
+    def _split(self, text: str) -> list[int]:
+        return self._pieces.encode(text)
+
+    def places(self, text: str) -> list[tuple[int, int]]:
+        """The characters that each token of `encode` stands for. The end token is left out."""
+        return self._pieces.encode(text, return_type="offset_mapping")["offsets"]
+
+    @cached_property
+    def rarity(self) -> Float[np.ndarray, "piece"]:
+        """About -log P(token) by Zipf's law, from its rank in the vocabulary. Unknown text is rare."""
+        scores = self._scores()
+        scores[self.unknown] = -np.inf
+        return np.log(np.argsort(np.argsort(-scores, kind="stable")) + 3.0) + 2
+
+    def _scores(self) -> Float[np.ndarray, "piece"]:
+        return np.array(self._pieces.get_score(list(range(self._pieces.get_piece_size()))))
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return self._pieces.decode([i for i in ids if i != self.unknown]).strip()
+
+    def count(self, word: str) -> int:
+        """How many tokens spell a word, a bare space aside. 0 if it does not come back from them unchanged."""
+        ids = self._split(word)
+        return len(ids) - ids.count(self.space) if self.decode(ids) == word else 0
+
+    def lost(self, text: str) -> str:
+        """The characters that are dropped or changed on their way to the model."""
+        kept = self.decode(self._split(text))
+        return "" if kept == text else "".join(filter((set(text) - set(kept) - {" "}).__contains__, text))
+
+    def unknown_text(self, text: str) -> list[str]:
+        """The stretches of `text` that have no token."""
+        pieces = self._pieces.encode(text, out_type=str)
+        return list(dict.fromkeys(p for p in pieces if self._pieces.piece_to_id(p) == self.unknown))
+
+    def vocabulary(self) -> list[str]:
+        return self._pieces.id_to_piece(list(range(self.size)))
+
+
+class MarianTokenizer(Tokenizer):
+    """One side. A target token counts only at the start and after `TAG_MARK`, so a user's text is never one."""
+
+    def __init__(self, model: bytes, ids: Mapping[str, int], source: "MarianTokenizer | None" = None) -> None:
+        if not all(type(own) is int and 0 <= own < 2 * len(ids) for own in ids.values()):
+            raise ValueError("its ids are not small whole numbers")
+        self._pieces, self._ids, self._source = SentencePieceProcessor(model_proto=model), ids, source
+        self.size = max(ids.values()) + 1
+        self.start, self.end, self.unknown = (ids[piece] for piece in ("<pad>", "</s>", "<unk>"))
+        self.space = ids.get("▁", self.unknown)
+        self._vocabulary = [""] * self.size
+        for piece, token in ids.items():
+            self._vocabulary[token] = piece
+
+    @property
+    def source(self) -> "MarianTokenizer":
+        return self._source or self
+
+    def files(self) -> dict[str, bytes]:
+        separate = self._ids != self.source._ids
+        tables = {"vocab.json": self.source._ids, "tokenizer_config.json": {"separate_vocabs": separate}}
+        tables |= {"target_vocab.json": self._ids} if separate else {}
+        models = {"source.spm": self.source._pieces, "target.spm": self._pieces}
+        return {name: own.serialized_model_proto() for name, own in models.items()} | {
+            name: json.dumps(own).encode() for name, own in tables.items()
+        }
+
+    def _split(self, text: str) -> list[int]:
+        marked = _MARKED.match(text)
+        return self._look_up([marked[1], *self._spell(text[marked.end() :])] if marked else self._spell(text))
+
+    def _spell(self, text: str) -> list[str]:
+        return self._pieces.encode(text, out_type=str)
+
+    def _look_up(self, pieces: Sequence[str]) -> list[int]:
+        special = (self.start, self.end)  # Unknown characters can spell one.
+        return [self.unknown if (own := self._ids.get(piece, self.end)) in special else own for piece in pieces]
+
+    def encode_many(self, texts: list[str]) -> list[list[int]]:
+        return [[*self._look_up(pieces), self.end] for pieces in self._pieces.encode(texts, out_type=str)]
+
+    def places(self, text: str) -> list[tuple[int, int]]:
+        skipped = marked.end() if (marked := _MARKED.match(text)) else 0
+        places = [(start + skipped, end + skipped) for start, end in super().places(text[skipped:])]
+        return [(0, skipped), *places] if skipped else places
+
+    def _scores(self) -> Float[np.ndarray, "piece"]:
+        own = np.array(self._pieces.piece_to_id(self._vocabulary))
+        return np.where(own == self._pieces.unk_id(), -np.inf, super()._scores()[own])
+
+    def decode(self, ids: Sequence[int]) -> str:
+        special = (self.start, self.end, self.unknown)
+        return "".join(self._vocabulary[own] for own in ids if own not in special).replace("▁", " ").strip()
+
+    def unknown_text(self, text: str) -> list[str]:
+        pieces = self._spell(text)
+        lost = (piece for piece, own in zip(pieces, self._look_up(pieces), strict=True) if own == self.unknown)
+        return list(dict.fromkeys(piece.lstrip("▁") for piece in lost))
+
+    def vocabulary(self) -> list[str]:
+        return self._vocabulary
+
+
+def spelling(tokenizer: Tokenizer, text: str, prompt: str = "", lower: bool = False) -> Bool[np.ndarray, "word token"]:
+    """Which tokens of the prompt and text overlap each word of the text. The end token is left out."""
+    tokens = np.array(tokenizer.places(prompt + (lowered(text) if lower else text)), int).reshape(-1, 2) - len(prompt)
+    spans = np.array([word.span() for word in WORD_OR_SIGN.finditer(text)], int).reshape(-1, 2)
+    return (spans[:, :1] < tokens[:, 1]) & (tokens[:, 0] < spans[:, 1:])
+
+
+def word_numbers(tokenizer: Tokenizer, text: str) -> Int[np.ndarray, "token"]:
+    """Which of the text's space-separated words each token is in. The end token is a word of its own, the last."""
+    ends = [word.end() for word in re.finditer(r"\S+", text)]
+    numbers = np.searchsorted(ends, [start for start, _ in tokenizer.places(text)], side="right")
+    return np.append(numbers, len(ends))

@@ -1,0 +1,80 @@
+"""The arms of Zhou et al. 2019, as choices of versions from a prepared corpus."""
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+from itertools import chain, zip_longest
+from pathlib import Path
+from typing import Any
+
+from paranet_jax.errors import ParaNetError
+from paranet_jax.text.languages import language_of
+from paranet_jax.training.multiversion.paths import weighted_paths
+from paranet_jax.training.multiversion.tables import read_rows, version_names
+from paranet_jax.training.settings import Arm, Settings
+
+
+def with_corpora(settings: Settings) -> Settings:
+    """With the arm's corpora added, and each table's versions named."""
+    data, root = settings.data, Path(settings.data.root).expanduser()
+    train, validation = dict(data.train), dict(data.validation)
+    for name, corpus in data.entries("train").items():
+        if corpus.table and not corpus.versions:
+            train[name] = {**train[name], "versions": ",".join(version_names(root / Path(corpus.table).expanduser()))}
+    if (arm := settings.arm).name:
+        train |= _corpora(arm, root / "train.tsv")
+        validation["arm"] = {"direction": f"{arm.source}:{arm.target}", "tsv": "dev.tsv", "one_way": True}
+    return dataclasses.replace(settings, data=dataclasses.replace(data, train=train, validation=validation))
+
+
+def chosen_versions(arm: Arm, names: Sequence[str]) -> list[str]:
+    """The source and the target, then those that the arm adds, in the table's order. There may be too few."""
+    pair = [arm.source, arm.target]
+    if not set(pair) <= set(names) or arm.source == arm.target:
+        raise ParaNetError(f"arm.source and arm.target must be two of {', '.join(names)}; they are {pair}")
+    others = [name for name in names if name not in pair]
+    sources, targets = ([name for name in others if language_of(name) == language_of(own)] for own in pair)
+    families = _families([name for name in others if name not in sources + targets], arm.families)
+    added = {
+        "vsrc": sources,
+        "vtgt": targets,
+        "vmix": _in_turn(sources, targets),
+        "vmf": _in_turn(_in_turn(sources, targets), _in_turn(*families)),
+        "family": list(chain(*families)),
+        "span": _in_turn(*families),
+    }
+    return [*pair, *added.get(arm.name, [])][: arm.versions or None]
+
+
+def _families(names: Sequence[str], families: str) -> list[list[str]]:
+    """The first version of each language, by family. A language that is in none is a family of its own."""
+    first: dict[str, str] = {}
+    for name in names:
+        first.setdefault(language_of(name), name)
+    known = [[first.pop(code) for code in family.split() if code in first] for family in families.split(",")]
+    return [*filter(None, known), *([name] for name in first.values())]
+
+
+def _in_turn(*lists: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(filter(None, chain(*zip_longest(*lists)))))
+
+
+def _corpora(arm: Arm, table: Path) -> dict[str, dict[str, Any]]:
+    versions, path = chosen_versions(arm, version_names(table)), f"{arm.source}:{arm.target}"
+    own = {"table": table.name, "versions": ",".join(versions), "paths": path}
+    if arm.name == "single":
+        return {"arm": own}
+    if arm.name == "wmt":
+        if not (arm.other_source and arm.other_target):
+            raise ParaNetError("The wmt arm needs text from another domain; set arm.other_source and arm.other_target")
+        # As many sentences as the other arms add, and a pair is two.
+        pairs = sum(all(map(str.strip, cells)) for _, cells in read_rows(table, versions))
+        limit = arm.versions and -(-(arm.versions - 2) * pairs // 2)
+        other = {"direction": path, "source": arm.other_source, "target": arm.other_target, "limit": limit}
+        return {"arm": own, "arm_other": other}
+    if len(versions) < max(arm.versions, 3):
+        raise ParaNetError(
+            f"{table} has only {len(versions)} versions for the {arm.name} arm; lower arm.versions, or prepare more"
+        )
+    rest = sum(weighted_paths(tuple(versions), f"{arm.paths},{path}=0").values())
+    focus = f",{path}={max(1.0, rest * arm.focus / (1 - arm.focus)):.3f}" if arm.focus else ""
+    return {"arm": own | {"paths": arm.paths + focus}}

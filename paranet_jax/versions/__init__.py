@@ -1,1 +1,0 @@
-"""Many versions of one text: aligning them by id, and splitting them (Zhou et al. 2019)."""
