@@ -13,16 +13,15 @@ from paranet_jax.checkpoints.description import Description
 from paranet_jax.errors import ParaNetError
 from paranet_jax.models.protocol import PADDING
 from paranet_jax.text.languages import Direction
-from paranet_jax.training.multiversion.tables import PathPairs
-from paranet_jax.training.preparation import PreparedCorpus
-from paranet_jax.training.records import RecordFile
+from paranet_jax.tokenization.tokenizers import Tokenizer
+from paranet_jax.training.preparation import PreparedCorpus, RecordFile
 from paranet_jax.training.settings import Settings
 
 TokenisedExample = tuple[Int[np.ndarray, "source"], Int[np.ndarray, "target"]]
 
 
 class Batch(NamedTuple):
-    """The parts are worked through in turn. Rows of nothing but padding even them out."""
+    """Gradients are accumulated over the parts, which rows of nothing but padding make equal in size."""
 
     sources: Int[Any, "part sentence source"]
     targets: Int[Any, "part sentence target"]
@@ -37,9 +36,50 @@ class Share(NamedTuple):
     host: int = 0
 
     def rows(self, count: int, parts: int) -> Int[np.ndarray, "part sentence"]:
-        """Some are past `count`."""
+        """Numbers from `count` on stand for rows of padding."""
         rows = np.arange(count + -count % (parts * self.devices)).reshape(parts, self.hosts, -1)
         return rows[:, self.host]
+
+
+class PathPairs:
+    """The pairs in a table of versions. Each text is stored once, and a pair is put together when it is drawn.
+
+    Pairs are numbered within each bucket, and a path has as many numbers as it has weight.
+    """
+
+    def __init__(self, entry: PreparedCorpus, buckets: Sequence[int], tokenizer: Tokenizer) -> None:
+        versions, path_weights = entry.corpus.codes, entry.corpus.directions
+        self._records = RecordFile(entry.record_file(buckets[-1]), buckets[-1], tokenizer, len(versions))
+        self._buckets, self._paths = list(buckets), entry.directions
+        self._columns = np.array([[versions.index(version) for version in path] for path in self._paths])
+        weights = [path_weights[path] for path in self._paths]
+        self._lightest = min(weights)
+        self._weights = np.array(weights) / self._lightest
+        self._ends = np.zeros((len(buckets), len(self._records) + 1))
+        for row in range(len(self._records)):
+            places = self._bucket_places(self._records[row])
+            self._ends[:, row + 1] = np.bincount(places, self._weights, len(buckets) + 1)[:-1]
+        self._ends = self._ends.cumsum(axis=1)
+        if not any(map(self.count, buckets)):
+            raise ParaNetError(f"No row of {entry.key} has both versions of any path; check its versions and paths")
+
+    def weight(self, bucket: int) -> float:
+        return float(self._ends[self._buckets.index(bucket), -1]) * self._lightest
+
+    def count(self, bucket: int) -> int:
+        return int(np.ceil(self._ends[self._buckets.index(bucket), -1] - 0.5))
+
+    def pair(self, bucket: int, number: int) -> tuple[Direction, Int[np.ndarray, "2 bucket"]]:
+        ends, point = self._ends[place := self._buckets.index(bucket)], number + 0.5
+        texts = self._records[row := int(ends.searchsorted(point, "right")) - 1]
+        fitting = np.flatnonzero(self._bucket_places(texts) == place)
+        path = fitting[self._weights[fitting].cumsum()[:-1].searchsorted(point - ends[row], "right")]
+        return self._paths[path], texts[self._columns[path], :bucket]
+
+    def _bucket_places(self, texts: Int[np.ndarray, "version length"]) -> Int[np.ndarray, "path"]:
+        """The index of each path's bucket. For a path with a missing text, it is past the last."""
+        lengths = (texts != PADDING).sum(axis=1)
+        return np.where(lengths, np.searchsorted(self._buckets, lengths), len(self._buckets))[self._columns].max(axis=1)
 
 
 class Batches:
@@ -48,41 +88,32 @@ class Batches:
     def __init__(self, settings: Settings, entries: Sequence[PreparedCorpus], model: Description, share: Share) -> None:
         self._settings, self._share = settings, share
         prompts = {key: model.tokenizer.source.encode(prompt)[:-1] for key, prompt in model.prompts.trained.items()}
-        self._prompt_room = max(map(len, prompts.values()))
+        self._prompt_length = max(map(len, prompts.values()))
         self._streams: dict[int, list[tuple[grain.MapDataset[TokenisedExample], float]]] = {}
-        tables = [(own, self._pairs(own, model)) for own in entries if own.corpus.table and own.directions]
-        for bucket in settings.data.buckets:
+        buckets, used = settings.data.buckets, [entry for entry in entries if entry.directions]
+        tables = [(entry, PathPairs(entry, buckets, model.tokenizer)) for entry in used if entry.corpus.table]
+        for bucket in buckets:
             for entry, pairs in tables:
                 if count := pairs.count(bucket):
                     examples = grain.MapDataset.range(count).map(partial(_drawn_example, prompts, pairs, bucket))
                     self._streams.setdefault(bucket, []).append((examples, entry.corpus.weight * pairs.weight(bucket)))
-            for entry in (own for own in entries if not own.corpus.table and own.record_file(bucket).exists()):
-                record_file = grain.MapDataset.source(RecordFile(entry.record_file(bucket), bucket, model.tokenizer))
+            for entry in (entry for entry in used if not entry.corpus.table and entry.record_file(bucket).exists()):
+                records = grain.MapDataset.source(RecordFile(entry.record_file(bucket), bucket, model.tokenizer))
                 for direction in entry.directions:
-                    examples = record_file.map(
-                        partial(_example, prompts[direction], direction != entry.corpus.languages)
-                    )
-                    self._streams.setdefault(bucket, []).append((examples, entry.corpus.weight * len(record_file)))
+                    examples = records.map(partial(_example, prompts[direction], direction != entry.corpus.languages))
+                    self._streams.setdefault(bucket, []).append((examples, entry.corpus.weight * len(records)))
         self._steps = {
             bucket: sum(weight for _, weight in streams) / settings.batch.rows(bucket)
             for bucket, streams in self._streams.items()
         }
         self.steps_per_epoch = sum(self._steps.values())
 
-    def _pairs(self, entry: PreparedCorpus, model: Description) -> PathPairs:
-        buckets, versions, weights = self._settings.data.buckets, entry.corpus.codes, entry.corpus.directions
-        record_file = RecordFile(entry.record_file(buckets[-1]), buckets[-1], model.tokenizer, len(versions))
-        pairs = PathPairs(record_file, versions, {path: weights[path] for path in entry.directions}, buckets)
-        if not any(map(pairs.count, buckets)):
-            raise ParaNetError(f"No row of {entry.key} has both versions of any path; check its versions and paths")
-        return pairs
-
     def endless(self, first_step: int) -> grain.DatasetIterator[Batch]:
         """Each stream is shuffled anew for every pass, and takes turns with the others by its weight."""
         by_bucket = []
         for bucket, streams in self._streams.items():
             seeds = np.random.SeedSequence([self._settings.seed, bucket]).generate_state(len(streams))
-            shuffled = [own.shuffle(int(seed)).repeat() for (own, _), seed in zip(streams, seeds, strict=True)]
+            shuffled = [stream.shuffle(int(seed)).repeat() for (stream, _), seed in zip(streams, seeds, strict=True)]
             mixed = grain.MapDataset.mix(shuffled, [weight for _, weight in streams])
             by_bucket.append(grain.MapDataset.range(sys.maxsize).map(partial(self._batch, bucket, mixed)))
         batches = grain.MapDataset.mix(by_bucket, list(self._steps.values()))
@@ -91,14 +122,14 @@ class Batches:
     def once(self) -> Iterator[Batch]:
         """Every pair in each of its directions, whatever its weight."""
         for bucket, streams in self._streams.items():
-            examples = grain.MapDataset.concatenate([own for own, _ in streams])
+            examples = grain.MapDataset.concatenate([stream for stream, _ in streams])
             count = -(-len(examples) // self._settings.batch.rows(bucket))
             yield from (self._batch(bucket, examples, number) for number in range(count))
 
     def _batch(self, bucket: int, examples: grain.MapDataset[TokenisedExample], number: int) -> Batch:
         size = self._settings.batch.rows(bucket)
         rows, end = self._share.rows(size, self._settings.accumulation), min(size, len(examples) - number * size)
-        sources = np.full((*rows.shape, self._prompt_room + bucket), PADDING, np.int32)
+        sources = np.full((*rows.shape, self._prompt_length + bucket), PADDING, np.int32)
         targets = np.full((*rows.shape, bucket), PADDING, np.int32)
         for place, row in np.ndenumerate(rows):
             if row < end:

@@ -1,7 +1,7 @@
-"""Reading a corpus as numbered pairs, and the account of those that are not trained on."""
+"""Reading a corpus, as numbered pairs or a table of versions, and dropping what is unfit for training."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
@@ -11,7 +11,7 @@ from paranet_jax.files.delimited_writer import restored
 from paranet_jax.files.formats import format_of, open_table
 from paranet_jax.files.lines import aligned_lines, file_lines
 from paranet_jax.files.pairs import named_pair
-from paranet_jax.storage import file_digest
+from paranet_jax.files.table import Table
 from paranet_jax.text.languages import language_name
 from paranet_jax.text.words import checked, has_words
 from paranet_jax.training.settings import Corpus, Data
@@ -37,10 +37,6 @@ def paths_of(corpus: Corpus, root: str) -> list[Path]:
     return paths
 
 
-def file_digests(corpus: Corpus, root: str) -> list[str]:
-    return list(map(file_digest, paths_of(corpus, root)))
-
-
 def read_pairs(corpus: Corpus, root: str) -> Iterator[NumberedPair]:
     if corpus.tfds:
         return _from_tfds(corpus, root)
@@ -48,32 +44,32 @@ def read_pairs(corpus: Corpus, root: str) -> Iterator[NumberedPair]:
     if corpus.back_translator:
         return _back_translated(corpus, *paths)
     if corpus.tsv:
-        return _from_table(corpus, *paths)
+        return _from_delimited(corpus, *paths)
     return (NumberedPair(number, *sides) for number, sides in enumerate(aligned_lines(*paths), 1))
 
 
-def _from_table(corpus: Corpus, path: Path) -> Iterator[NumberedPair]:
+def _from_delimited(corpus: Corpus, path: Path) -> Iterator[NumberedPair]:
     table = open_table(str(path), "csv" if format_of(path.name, "tsv") == "csv" else "tsv", header=False)
     rows = iter(table.rows())
-    if (first := next(rows, None)) is None:
+    if (first_row := next(rows, None)) is None:
         return
-    names = [name.strip().casefold() for name in first.values]
+    names = [name.strip().casefold() for name in first_row.values]
     columns = _language_columns(names, corpus) or named_pair(names)
     if columns is None:
         if len(names) != 2:
             raise ParaNetError(
-                f"{path}, line {first.line} has {len(names)} cells, not 2; put a tab between source and target, "
+                f"{path}, line {first_row.line} has {len(names)} cells, not 2; put a tab between source and target, "
                 f"or add a header that names the columns {' and '.join(corpus.languages)}"
             )
-        rows, columns = chain([first], rows), (0, 1)
+        rows, columns = chain([first_row], rows), (0, 1)
     for row in rows:
         yield NumberedPair(row.line, *(restored(row.values[column]) for column in columns))
 
 
 def _language_columns(names: list[str], corpus: Corpus) -> tuple[int, ...]:
     for spellings in (corpus.languages, [language_name(code) for code in corpus.languages]):
-        if all(own.casefold() in names for own in spellings):
-            return tuple(names.index(own.casefold()) for own in spellings)
+        if all(language.casefold() in names for language in spellings):
+            return tuple(names.index(language.casefold()) for language in spellings)
     return ()
 
 
@@ -110,8 +106,29 @@ def _from_tfds(corpus: Corpus, root: str) -> Iterator[NumberedPair]:
             yield NumberedPair(number, *(checked(text, f"{corpus.tfds}, example {number}") for text in texts))
 
 
+def version_names(path: Path) -> list[str]:
+    return [name.strip() for name in _open_versions(path).columns if name.strip().casefold() != "id"]
+
+
+def read_rows(path: Path, versions: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
+    """Each row's line, and its text in each of these versions."""
+    table = _open_versions(path)
+    columns = [table.find(version, "versions") for version in versions]
+    for row in table.rows():
+        yield row.line, [restored(row.values[column]) for column in columns]
+
+
+def _open_versions(path: Path) -> Table:
+    if not path.is_file():
+        raise ParaNetError(f"No such file: {path}; set data.root to the folder that `paranet corpus prepare` wrote")
+    table = open_table(str(path), "csv" if format_of(path.name, "tsv") == "csv" else "tsv")
+    if len(table.columns) < 2:
+        raise ParaNetError(f"{path} needs a header that names two or more versions; see `paranet corpus prepare`")
+    return table
+
+
 class Cleaner:
-    """For one corpus. Each dropped pair is a line of `log`."""
+    """Filters one corpus, and writes a line to `log` for each pair that it drops."""
 
     def __init__(self, name: str, data: Data, log: TextIO, unit: str = "pairs") -> None:
         self.name, self._data, self._log, self._unit = name, data, log, unit
@@ -120,7 +137,7 @@ class Cleaner:
         self.dropped: Counter[str] = Counter()
 
     def by_text(self, pairs: Iterable[NumberedPair]) -> Iterator[NumberedPair]:
-        """With single spaces between words."""
+        """The pairs whose text is fit, with single spaces between words."""
         for line, *sides in pairs:
             self.read += 1
             source, target = (" ".join(side.split()) for side in sides)
@@ -132,10 +149,10 @@ class Cleaner:
                 self._drop(line, "both sides are the same")
             else:
                 yield NumberedPair(line, source, target)
-        self.require_some()
+        self.require_not_empty()
 
     def keeps(self, line: int, source: Sized, target: Sized) -> bool:
-        """By the numbers of tokens."""
+        """Whether the pair's lengths in tokens are fit."""
         short, long = sorted((len(source), len(target)))
         if long > self._data.buckets[-1]:
             self._drop(line, self._too_long)
@@ -163,7 +180,7 @@ class Cleaner:
         self._drop(line, self._too_long)
         return []
 
-    def require_some(self) -> None:
+    def require_not_empty(self) -> None:
         if not self.read:
             raise ParaNetError(f"{self.name} is empty; give files with one sentence a line")
         if self.read == self.dropped.total():

@@ -34,23 +34,23 @@ class DeviceLayout:
         return NamedSharding(self._mesh, PartitionSpec(*[None] * axes[0], _AXIS))
 
     def place(self, weights: dict[str, np.ndarray]) -> dict[str, jax.Array]:
-        """From a copy that every host has."""
+        """Puts the weights on the devices. Every host must have a whole copy."""
         return {
-            name: jax.make_array_from_callback(own.shape, self._sharding(own), own.__getitem__)
-            for name, own in weights.items()
+            name: jax.make_array_from_callback(array.shape, self._sharding(array), array.__getitem__)
+            for name, array in weights.items()
         }
 
     def place_batch(self, batch: Batch) -> Batch:
-        return Batch(*(jax.make_array_from_process_local_data(self.rows, own) for own in batch))
+        return Batch(*(jax.make_array_from_process_local_data(self.rows, array) for array in batch))
 
 
 def to_host(weights: dict[str, jax.Array]) -> dict[str, np.ndarray]:
     """Every host must call this. They are copies, because the next step overwrites the originals."""
-    return {name: np.array(multihost_utils.process_allgather(own, tiled=True)) for name, own in weights.items()}
+    return {name: np.array(multihost_utils.process_allgather(array, tiled=True)) for name, array in weights.items()}
 
 
 def product_type(dtype: str) -> str:
-    """What the setting of that name comes to on this device."""
+    """The type of matrix products that the `dtype` setting means on this device."""
     if dtype == "auto" and jax.default_backend() == "cpu":
         description = Path("/proc/cpuinfo")
         dtype = "bfloat16" if description.exists() and "bf16" in description.read_text() else "float32"

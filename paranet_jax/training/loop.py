@@ -39,7 +39,7 @@ class Trainer:
         self.model = describe(ModelFiles(workdir.data))
         layout = DeviceLayout(settings.layout == "sharded")
         corpora = entries(settings.data, workdir.data)
-        train, held_out = ([own for own in corpora if own.part == part] for part in ("train", "validation"))
+        train, held_out = ([entry for entry in corpora if entry.part == part] for part in ("train", "validation"))
         self._batches = Batches(settings, train, self.model, layout.share)
         self._held_out = Batches(settings, held_out, self.model, layout.share) if held_out else None
         self._bleu = Bleu(settings.validation, held_out, self.model)
@@ -104,7 +104,7 @@ class Trainer:
             self._timed_tokens += tokens
 
     def _settle(self) -> None:
-        """Nothing is kept of a state that has gone wrong."""
+        """Waits for the steps in flight and checks them, so that a diverged state is never saved or exported."""
         self._collect()
         if not all_finite(self._state):
             raise _diverged(f"The weights or their gradients are not finite after step {self.progress.step}")
@@ -125,8 +125,8 @@ class Trainer:
     def _record_baseline(self) -> None:
         """Where fine-tuning starts from. The loss is that of the first batch."""
         with closing(self._batches.endless(0)) as batches:
-            first = self.stepper.measure(self._state.weights, next(batches))
-        self._write({"loss": float(first.loss) / int(first.tokens), "epoch": 0.0} | self._validate())
+            totals = self.stepper.measure(self._state.weights, next(batches))
+        self._write({"loss": float(totals.loss) / int(totals.tokens), "epoch": 0.0} | self._validate())
 
     def _write(self, values: dict[str, float]) -> None:
         with failing_together():

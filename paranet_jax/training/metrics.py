@@ -17,16 +17,15 @@ _QUIET_SECONDS = 60
 
 
 class Metrics:
-    """Records from after the checkpoint are taken back, because those steps are run again."""
+    """On resuming, records from after the checkpoint are removed, because those steps are run again."""
 
     def __init__(self, workdir: Path, progress: Progress) -> None:
         self._file = (workdir / "metrics.jsonl").open("ab", buffering=0)
         self._file.truncate(min(progress.metrics_bytes, self._file.tell()))
         (workdir / "tensorboard").mkdir(exist_ok=True)
         self._events = EventsWriter(str(workdir / "tensorboard" / "events"))
-        self._events.write_event(
-            Event(step=progress.step and progress.step + 1, session_log=SessionLog(status=SessionLog.START))
-        )
+        start = Event(step=progress.step and progress.step + 1, session_log=SessionLog(status=SessionLog.START))
+        self._events.write_event(start)
         self._bar = tqdm(total=progress.last_step, initial=progress.step, unit="step", disable=None, leave=False)
         self._last_line = -float(_QUIET_SECONDS)
 
@@ -57,7 +56,7 @@ class Metrics:
 
 
 def best_step(workdir: Path, metric: str) -> int:
-    """Of a run that was validated."""
+    """The step with the best validation score. The run must have been validated."""
     key, sign = f"validation_{metric}", 1 if metric == "loss" else -1
     records = map(json.loads, (workdir / "metrics.jsonl").read_text().splitlines())
-    return int(min((sign * own[key], own["step"]) for own in records if key in own)[1])
+    return int(min((sign * record[key], record["step"]) for record in records if key in record)[1])

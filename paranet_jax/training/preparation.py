@@ -1,23 +1,25 @@
-"""From raw corpora to the folder that batches are read from. CrossCache does not grow with the corpora."""
+"""From raw corpora to the record files that batches are read from. Memory use does not grow with the corpora."""
 
 import json
 import sys
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from threading import Lock
 from typing import NamedTuple
 
+import numpy as np
+from jaxtyping import Int
 from tqdm import tqdm
 
 from paranet_jax.errors import ParaNetError
+from paranet_jax.models.protocol import PADDING
 from paranet_jax.text.languages import Direction
 from paranet_jax.tokenization.tokenizers import Tokenizer
-from paranet_jax.training.corpora import Cleaner, NumberedPair, paths_of, read_pairs
-from paranet_jax.training.multiversion.tables import read_rows
-from paranet_jax.training.records import append_records
-from paranet_jax.training.settings import Corpus, Data, Settings
+from paranet_jax.training.corpora import Cleaner, NumberedPair, paths_of, read_pairs, read_rows
+from paranet_jax.training.settings import PARTS, Corpus, Data, Settings
 from paranet_jax.training.vocabulary import Sample
 
 REPORT = "report.json"
@@ -27,11 +29,11 @@ _BLOCK = 10_000
 
 class PreparedCorpus(NamedTuple):
     key: str
-    """As in the config."""
+    """Its key in the config, such as `data.train.news`."""
     part: str
     corpus: Corpus
     directions: list[Direction]
-    """Those that it is used for. A training corpus with none still shapes the vocabulary."""
+    """The directions that it is used for. A training corpus with none still shapes the vocabulary."""
     stem: Path
 
     def record_file(self, bucket: int) -> Path:
@@ -48,13 +50,51 @@ class PreparedCorpus(NamedTuple):
                 yield NumberedPair(int(number), source, target)
 
 
+class RecordFile:
+    """A corpus's tokenised pairs of one bucket, or a table's rows.
+
+    All records have one size, so no index is needed. The file is read, not mapped, so it takes no memory.
+    """
+
+    def __init__(self, path: Path, length: int, tokenizer: Tokenizer, texts: int = 2) -> None:
+        self._type, self._length = np.dtype(_stored_type(tokenizer)), length
+        self._record_bytes = texts * length * self._type.itemsize
+        self._count = path.stat().st_size // self._record_bytes
+        self._file, self._lock = path.open("rb", buffering=0), Lock()
+
+    def __del__(self) -> None:
+        self._file.close()
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, index: int) -> Int[np.ndarray, "text length"]:
+        with self._lock:
+            self._file.seek(index * self._record_bytes)
+            record = self._file.read(self._record_bytes)
+        return np.frombuffer(record, self._type).reshape(-1, self._length).astype(np.int32) + PADDING
+
+
+def _stored_type(tokenizer: Tokenizer) -> str:
+    return "<u2" if max(tokenizer.size, tokenizer.source.size) < 2**16 else "<u4"
+
+
+def _append_records(path: Path, length: int, tokenizer: Tokenizer, rows: Sequence[Sequence[list[int]]]) -> None:
+    records = np.full((len(rows), len(rows[0]), length), PADDING)
+    for record, texts in zip(records, rows, strict=True):
+        for row, tokens in zip(record, texts, strict=True):
+            row[: len(tokens)] = tokens
+    with path.open("ab") as file:
+        file.write((records - PADDING).astype(_stored_type(tokenizer)).tobytes())
+
+
 def entries(data: Data, folder: Path) -> list[PreparedCorpus]:
     directions = data.trained_directions()
     return [
         PreparedCorpus(
             f"data.{part}.{name}", part, corpus, list(filter(corpus.serves, directions)), folder / f"{part}-{index}"
         )
-        for part in ("train", "validation")
+        for part in PARTS
         for index, (name, corpus) in enumerate(data.corpora(part).items())
     ]
 
@@ -62,7 +102,8 @@ def entries(data: Data, folder: Path) -> list[PreparedCorpus]:
 def prepare(settings: Settings, folder: Path, tokenizer: Tokenizer | None) -> None:
     """With no `tokenizer`, one is learned."""
     data = settings.data
-    wanted = [own for own in entries(data, folder) if own.directions or (tokenizer is None and own.part == "train")]
+    corpora = entries(data, folder)
+    wanted = [entry for entry in corpora if entry.directions or (tokenizer is None and entry.part == "train")]
     for entry in wanted if tokenizer and tokenizer.source is not tokenizer else ():
         if entry.corpus.table or len(entry.directions) > 1:
             raise ParaNetError(
@@ -70,17 +111,15 @@ def prepare(settings: Settings, folder: Path, tokenizer: Tokenizer | None) -> No
                 "give a corpus with one_way for each"
             )
     # Back-translation is slow, so any faulty file is found before it.
-    wanted.sort(key=lambda own: bool(own.corpus.back_translator))
-    sample = Sample({code for own in wanted if own.part == "train" for code in own.corpus.codes}, settings.vocabulary)
-    report = {}
+    wanted.sort(key=lambda entry: bool(entry.corpus.back_translator))
+    languages = {code for entry in wanted if entry.part == "train" for code in entry.corpus.codes}
+    sample, report = Sample(languages, settings.vocabulary), {}
     with (folder / "dropped.tsv").open("w", encoding="utf-8") as log:
         log.write("corpus\tline\treason\n")
-        cleaners = [Cleaner(own.key, data, log, "texts" if own.corpus.table else "pairs") for own in wanted]
+        cleaners = [Cleaner(entry.key, data, log, "texts" if entry.corpus.table else "pairs") for entry in wanted]
         for entry, cleaner in zip(wanted, cleaners, strict=True):
-            sampled = tokenizer is None and entry.part == "train"
-            (_copy_clean_table if entry.corpus.table else _copy_clean_text)(
-                entry, cleaner, data.root, sample if sampled else None
-            )
+            copy_clean = _copy_clean_table if entry.corpus.table else _copy_clean_text
+            copy_clean(entry, cleaner, data.root, sample if tokenizer is None and entry.part == "train" else None)
         tokenizer = tokenizer or sample.learn()
         for name, content in tokenizer.files().items():
             (folder / name).write_bytes(content)
@@ -107,19 +146,19 @@ def _copy_clean_text(entry: PreparedCorpus, cleaner: Cleaner, root: str, sample:
 
 def _tokenise(entry: PreparedCorpus, cleaner: Cleaner, data: Data, tokenizer: Tokenizer) -> None:
     pairs = _counted(entry.pairs(), f"Tokenising {entry.key}")
-    first, second = (tokenizer.source, tokenizer)[:: 1 if entry.corpus.languages in entry.directions else -1]
+    source_side, target_side = (tokenizer.source, tokenizer)[:: 1 if entry.corpus.languages in entry.directions else -1]
     while block := list(islice(pairs, _BLOCK)):
         lines, sources, targets = map(list, zip(*block, strict=True))
         by_bucket = defaultdict(list)
-        for line, source, target in zip(lines, first.encode_many(sources), second.encode_many(targets), strict=True):
+        encoded = source_side.encode_many(sources), target_side.encode_many(targets)
+        for line, source, target in zip(lines, *encoded, strict=True):
             if cleaner.keeps(line, source, target):
-                cleaner.with_unknown += first.unknown in source or second.unknown in target
-                by_bucket[data.buckets[bisect_left(data.buckets, max(len(source), len(target)))]].append(
-                    (source, target)
-                )
-        for bucket, own in by_bucket.items():
-            append_records(entry.record_file(bucket), bucket, tokenizer, own)
-    cleaner.require_some()
+                cleaner.with_unknown += source_side.unknown in source or target_side.unknown in target
+                bucket = data.buckets[bisect_left(data.buckets, max(len(source), len(target)))]
+                by_bucket[bucket].append((source, target))
+        for bucket, rows in by_bucket.items():
+            _append_records(entry.record_file(bucket), bucket, tokenizer, rows)
+    cleaner.require_not_empty()
 
 
 def _copy_clean_table(entry: PreparedCorpus, cleaner: Cleaner, root: str, sample: Sample | None) -> None:
@@ -131,14 +170,13 @@ def _copy_clean_table(entry: PreparedCorpus, cleaner: Cleaner, root: str, sample
             for version, text in zip(versions, texts, strict=True):
                 if sample and text:
                     sample.add(version, text)
-    cleaner.require_some()
+    cleaner.require_not_empty()
 
 
 def _tokenise_table(entry: PreparedCorpus, cleaner: Cleaner, data: Data, tokenizer: Tokenizer) -> None:
+    longest, block_rows = data.buckets[-1], _BLOCK // len(entry.corpus.codes)
     with entry.text.open(encoding="utf-8") as file:
-        while block := [
-            line.removesuffix("\n").split("\t") for line in islice(file, _BLOCK // len(entry.corpus.codes))
-        ]:
+        while block := [line.removesuffix("\n").split("\t") for line in islice(file, block_rows)]:
             lines, *versions = map(list, zip(*block, strict=True))
             columns = [
                 [
@@ -148,9 +186,8 @@ def _tokenise_table(entry: PreparedCorpus, cleaner: Cleaner, data: Data, tokeniz
                 for texts in versions
             ]
             cleaner.with_unknown += sum(tokenizer.unknown in tokens for column in columns for tokens in column)
-            longest = data.buckets[-1]
-            append_records(entry.record_file(longest), longest, tokenizer, list(zip(*columns, strict=True)))
-    cleaner.require_some()
+            _append_records(entry.record_file(longest), longest, tokenizer, list(zip(*columns, strict=True)))
+    cleaner.require_not_empty()
 
 
 def _counted(pairs: Iterator[NumberedPair], name: str) -> Iterator[NumberedPair]:

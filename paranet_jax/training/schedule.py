@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from paranet_jax.training.settings import Settings
 
 _LONGEST_WARMUP_DIVISOR = 5
-"""Or a run on a small corpus would end before its rate had risen."""
+"""Warm-up takes at most a fifth of a run, or a short run would end before its rate had risen."""
 
 
 @dataclass
@@ -24,7 +24,7 @@ class Progress:
     stalls: int = 0
     loss_sum: float = 0.0
     tokens: int = 0
-    """These two are since the last record."""
+    """This and `loss_sum` count from the last record of metrics."""
     metrics_bytes: int = 0
 
 

@@ -5,20 +5,25 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import cache
+from itertools import permutations
 from typing import TYPE_CHECKING, Any
 
 from paranet_jax.config import MAX_BEAM, Hosts, updated
 from paranet_jax.errors import ParaNetError, require_count, require_share
 from paranet_jax.text.languages import Direction
-from paranet_jax.training.multiversion.paths import weighted_paths
 
 if TYPE_CHECKING:
     from ml_collections import ConfigDict
 
 ARMS = ("single", "wmt", "family", "span", "vsrc", "vtgt", "vmix", "vmf")
+PARTS = ("train", "validation")
 
 _LONGEST_BUCKET = 496
 """With a prompt, this still fits the 512 tokens that decoding takes."""
+_PATH_RULE = re.compile(r"\s*([^\s:=]+):([^\s:=]+)\s*(?:=\s*(\d+\.?\d*|\.\d+)\s*)?")
+_MAX_WEIGHT_RATIO = 1e6
 
 
 def _require_choice(name: str, value: str, *choices: str) -> None:
@@ -37,6 +42,25 @@ def _direction(text: str, key: str) -> Direction:
     if not (match := re.fullmatch(r"\s*([\w.-]+):([\w.-]+)\s*", text, re.ASCII)) or match[1] == match[2]:
         raise ParaNetError(f"{key} must be two different language codes, such as de:en, not {text!r}")
     return match[1], match[2]
+
+
+@cache
+def weighted_paths(versions: tuple[str, ...], rules: str) -> dict[Direction, float]:
+    """The directions between a table's versions, each weighted by the last matching rule, as in `*:*, fr-*:en=3`."""
+    for version in versions:
+        if not re.fullmatch(r"[\w.-]+", version, re.ASCII) or versions.count(version) > 1:
+            raise ParaNetError(f"The version {version!r} needs a name of its own, of letters, digits, -, _ and .")
+    weights = dict.fromkeys(permutations(versions, 2), 0.0)
+    for text in filter(str.strip, rules.split(",")):
+        if not (rule := _PATH_RULE.fullmatch(text)):
+            raise ParaNetError(f"Cannot read the path {text.strip()!r}; write it as fr-*:en-kjv or fr-*:en-kjv=3")
+        if not (matched := [(a, b) for a, b in weights if fnmatchcase(a, rule[1]) and fnmatchcase(b, rule[2])]):
+            raise ParaNetError(f"No path matches {text.strip()!r}; the versions are {', '.join(versions)}")
+        weights |= dict.fromkeys(matched, float(rule[3] or 1))
+    weights = {path: weight for path, weight in weights.items() if weight}
+    if not min(weights.values(), default=math.inf) * _MAX_WEIGHT_RATIO > max(weights.values(), default=math.inf):
+        raise ParaNetError(f"The paths {rules!r} need weights above 0, within a factor of {_MAX_WEIGHT_RATIO:,.0f}")
+    return weights
 
 
 @dataclass(frozen=True)
@@ -61,7 +85,7 @@ class Corpus:
 
     @property
     def directions(self) -> dict[Direction, float]:
-        """Its own, with their weights."""
+        """The directions that it names, with their weights."""
         names = tuple(filter(None, map(str.strip, self.versions.split(","))))
         return weighted_paths(names, self.paths) if self.table else {self.languages: 1.0}
 
@@ -89,9 +113,9 @@ class Corpus:
             raise ParaNetError(f"{key}.weight must be above 0, not {self.weight}")
 
     def serves(self, direction: Direction) -> bool:
-        """Text that a machine wrote is read, but never learned."""
-        both_ways = not (self.one_way or self.back_translator or self.table)
-        return direction in self.directions or (both_ways and direction[::-1] in self.directions)
+        """A corpus may serve in reverse too, but back-translated text is never a target."""
+        reversible = not (self.one_way or self.back_translator or self.table)
+        return direction in self.directions or (reversible and direction[::-1] in self.directions)
 
 
 @dataclass(frozen=True)
@@ -111,14 +135,14 @@ class Data:
         _require_range("data.", self, "max_ratio", 1)
 
     def entries(self, part: str) -> dict[str, Corpus]:
-        """Those of "train" or "validation", by name."""
+        """The corpora of "train" or "validation" by name, even those that name no text."""
         named = sorted(getattr(self, part).items())
-        return {name: updated(Corpus(), own, f"data.{part}.{name}.") for name, own in named}
+        return {name: updated(Corpus(), fields, f"data.{part}.{name}.") for name, fields in named}
 
     def corpora(self, part: str) -> dict[str, Corpus]:
         """The entries that name any text."""
         named = self.entries(part).items()
-        corpora = {name: dataclasses.replace(own, split=own.split or part) for name, own in named if own.given}
+        corpora = {name: dataclasses.replace(entry, split=entry.split or part) for name, entry in named if entry.given}
         for name, corpus in corpora.items():
             corpus.check(f"data.{part}.{name}")
         return corpora
@@ -130,7 +154,7 @@ class Data:
         for direction in asked:
             if not any(corpus.serves(direction) for corpus in corpora):
                 raise ParaNetError(f"No corpus in data.train serves {':'.join(direction)}; mend data.directions")
-        directions = list(dict.fromkeys(asked or [own for corpus in corpora for own in corpus.directions]))
+        directions = list(dict.fromkeys(asked or [direction for corpus in corpora for direction in corpus.directions]))
         held_out = self.corpora("validation").values()
         if held_out and not any(corpus.serves(direction) for corpus in held_out for direction in directions):
             raise ParaNetError("No corpus in data.validation serves a direction that is trained; mend its direction")
@@ -275,8 +299,8 @@ class Settings:
     def as_dict(self) -> dict[str, Any]:
         """With every key of every corpus filled in."""
         corpora = {
-            part: {name: dataclasses.asdict(own) for name, own in self.data.entries(part).items()}
-            for part in ("train", "validation")
+            part: {name: dataclasses.asdict(corpus) for name, corpus in self.data.entries(part).items()}
+            for part in PARTS
         }
         return dataclasses.asdict(dataclasses.replace(self, data=dataclasses.replace(self.data, **corpora)))  # type: ignore[arg-type]
 

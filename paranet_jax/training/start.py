@@ -38,16 +38,16 @@ def describe_model(settings: Settings, tokenizer: Tokenizer) -> Description:
         prompts = {(a, b): base.prompts.for_target(settings.model.init, b) for a, b in directions}
         if len(set(prompts.values())) < len({target for _, target in directions}):
             raise ParaNetError(f"{settings.model.init} has no target tokens, so it writes one language; train only one")
-        return Description(
-            network, tokenizer, dataclasses.replace(base.prompts, trained={**base.prompts.trained, **prompts})
-        )
+        trained = {**base.prompts.trained, **prompts}
+        return Description(network, tokenizer, dataclasses.replace(base.prompts, trained=trained))
     if base and base.prompts.general:
         names = {code: language_name(code) for direction in directions for code in direction}
         prompts = {(a, b): DEFAULT_PROMPT.format(source=names[a], target=names[b]) for a, b in directions}
         return Description(network, tokenizer, Prompts({**base.prompts.trained, **prompts}))
     known = [direction for direction, prompt in base.prompts.trained.items() if prompt] if base else []
-    prompts = {own: tag_prompt(*own) if known or len(directions) > 1 else "" for own in (*known, *directions)}
-    if untagged := [key for key, own in prompts.items() if not set(tokenizer.encode(own)[:-1]) <= set(tokenizer.tags)]:
+    tagged, tags = known or len(directions) > 1, set(tokenizer.tags)
+    prompts = {direction: tag_prompt(*direction) if tagged else "" for direction in (*known, *directions)}
+    if untagged := [key for key, prompt in prompts.items() if not set(tokenizer.encode(prompt)[:-1]) <= tags]:
         raise ParaNetError(
             f"The vocabulary of {settings.model.init or settings.vocabulary.model} has no tags for "
             f"{listed(untagged)}; use the language codes that it was learned with, or learn a new one"

@@ -38,7 +38,7 @@ def _forward(logits: Array, targets: Array, smoothing: float) -> tuple[Losses, t
 
 def _backward(smoothing: float, kept: tuple[Array, Array, Array], gradients: Losses) -> tuple[Array, None]:
     odds, vocab = kept[0], kept[0].shape[-1]
-    total, targets, smoothed, plain = (own[..., None] for own in (*kept[1:], *gradients))
+    total, targets, smoothed, plain = (array[..., None] for array in (*kept[1:], *gradients))
     on_right = jnp.where(jnp.arange(vocab) == targets, smoothed * (1 - smoothing) + plain, 0)
     return odds * ((smoothed + plain) / total) - smoothed * (smoothing / vocab) - on_right, None
 
@@ -69,7 +69,7 @@ def optimiser_of(settings: Optimiser) -> optax.GradientTransformation:
     return optax.chain(
         optax.clip_by_global_norm(settings.clip) if settings.clip else optax.identity(),
         *rules[settings.name],
-        optax.add_decayed_weights(settings.weight_decay, lambda tree: jax.tree.map(lambda own: own.ndim > 1, tree)),
+        optax.add_decayed_weights(settings.weight_decay, lambda tree: jax.tree.map(lambda leaf: leaf.ndim > 1, tree)),
     )
 
 
@@ -82,7 +82,9 @@ class Stepper:
         shapes = TrainState(weights, jax.eval_shape(self._optimiser.init, weights))
         self._shardings = layout.of(shapes)
         self.template = jax.tree.map(
-            lambda own, sharding: jax.ShapeDtypeStruct(own.shape, own.dtype, sharding=sharding), shapes, self._shardings
+            lambda leaf, sharding: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=sharding),
+            shapes,
+            self._shardings,
         )
         options = {"xla_cpu_prefer_vector_width": 512} if jax.default_backend() == "cpu" else {}
         self._update = jax.jit(
@@ -121,7 +123,7 @@ class Stepper:
             return jax.tree.map(jnp.add, sums, (gradients, loss)), None
 
         def without_frozen(tree: Weights) -> Weights:
-            return {name: jnp.where(frozen, 0, own) if is_embedding(name) else own for name, own in tree.items()}
+            return {name: jnp.where(frozen, 0, leaf) if is_embedding(name) else leaf for name, leaf in tree.items()}
 
         (gradients, loss), _ = jax.lax.scan(add, (optax.tree.zeros_like(state.weights), jnp.float32(0)), batch)
         real = batch.targets != PADDING

@@ -36,7 +36,7 @@ class Bleu:
             for direction in entry.directions:
                 order = 1 if direction == entry.corpus.languages else -1
                 pairs[direction] += (pair[1:][::order] for pair in entry.pairs())
-        self._pairs = {direction: evenly_spaced(own, settings.sentences) for direction, own in pairs.items()}
+        self._pairs = {direction: evenly_spaced(texts, settings.sentences) for direction, texts in pairs.items()}
 
     def scores(self, weights: dict[str, np.ndarray]) -> dict[str, float]:
         """The mean over the directions, and each one's score if there are several."""
@@ -50,8 +50,8 @@ class Bleu:
         return {"validation_bleu": fmean(scores.values())} | (scores if len(scores) > 1 else {})
 
     def _score(self, translator: Translator) -> float:
-        own = self._pairs[translator.source, translator.target][jax.process_index() :: jax.process_count()]
-        results = translator.translate([source for source, _ in own], beam=self._beam, progress=False)
-        judged = [(found[0].text if found else "", target) for found, (_, target) in zip(results, own, strict=True)]
+        pairs = self._pairs[translator.source, translator.target][jax.process_index() :: jax.process_count()]
+        results = translator.translate([source for source, _ in pairs], beam=self._beam, progress=False)
+        judged = [(found[0].text if found else "", target) for found, (_, target) in zip(results, pairs, strict=True)]
         outputs, references = zip(*(pair for share in gather(judged) for pair in share), strict=True)
         return BLEU(force=True).corpus_score(outputs, [references]).score

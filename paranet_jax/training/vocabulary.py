@@ -23,15 +23,15 @@ class Sample:
         self._settings = settings
         self._kept: dict[str, list[str]] = {language: [] for language in sorted(languages)}
         self._seen = dict.fromkeys(self._kept, 0)
-        self._room = max(1, settings.sentences // len(self._kept))
+        self._quota = max(1, settings.sentences // len(self._kept))
         self._random = random.Random(0)
 
     def add(self, language: str, text: str) -> None:
         kept = self._kept[language]
         self._seen[language] += 1
-        if len(kept) < self._room:
+        if len(kept) < self._quota:
             kept.append(text)
-        elif (place := int(self._random.random() * self._seen[language])) < self._room:
+        elif (place := int(self._random.random() * self._seen[language])) < self._quota:
             kept[place] = text
 
     def learn(self) -> Tokenizer:
@@ -39,7 +39,7 @@ class Sample:
         written = io.BytesIO()
         try:
             SentencePieceTrainer.train(
-                sentence_iterator=(text for own in self._kept.values() for text in own),
+                sentence_iterator=(text for texts in self._kept.values() for text in texts),
                 model_writer=written,
                 model_type="bpe",
                 vocab_size=self._settings.size,

@@ -15,18 +15,18 @@ import orbax.checkpoint as ocp
 
 from paranet_jax.config import updated
 from paranet_jax.errors import ParaNetError, first_line, require_version
-from paranet_jax.storage import changed_settings, read_json, write_json
-from paranet_jax.training.corpora import file_digests
+from paranet_jax.storage import changed_settings, file_digest, read_json, write_json
+from paranet_jax.training.corpora import paths_of
 from paranet_jax.training.preparation import REPORT
 from paranet_jax.training.schedule import Progress
-from paranet_jax.training.settings import Settings
+from paranet_jax.training.settings import PARTS, Settings
 from paranet_jax.training.step import TrainState
 
 FORMAT_VERSION = 1
 """Of all that the folder holds: the record, the prepared data and the checkpoints."""
 
 _FREE = ("layout", "accumulation", "log_every", "hosts.", "checkpoint.", "data.root")
-"""These do not change what is learned."""
+"""Settings that may change on resuming, because they do not affect what is learned."""
 _SHAPING_DATA = ("data.", "vocabulary.", "model.init", "files.")
 
 
@@ -35,14 +35,14 @@ class Workdir:
         if "://" in name:
             raise ParaNetError(f"{name} is not a path; mount the bucket, and give a folder in it")
         self.path = Path(name).expanduser()
-        self.data, self.checkpoints, self.model = (self.path / own for own in ("prepared", "checkpoints", "model"))
+        self.data, self.checkpoints, self.model = (self.path / part for part in ("prepared", "checkpoints", "model"))
         self._record = self.path / "run.json"
 
     def claim(self, settings: Settings) -> None:
         """Until something is learned, the settings may still change."""
         files = {
-            f"data.{part}.{name}": file_digests(corpus, settings.data.root)
-            for part in ("train", "validation")
+            f"data.{part}.{name}": list(map(file_digest, paths_of(corpus, settings.data.root)))
+            for part in PARTS
             for name, corpus in settings.data.corpora(part).items()
         }
         record = {"config": settings.as_dict(), "files": files}
@@ -61,7 +61,7 @@ class Workdir:
         write_json(self._record, {"format_version": FORMAT_VERSION} | record)
 
     def has_learned(self) -> bool:
-        return self.model.exists() or any(own.name.isdigit() for own in self.checkpoints.glob("*"))
+        return self.model.exists() or any(path.name.isdigit() for path in self.checkpoints.glob("*"))
 
     def _recorded(self) -> dict[str, Any]:
         record = read_json(self._record)
@@ -115,9 +115,8 @@ class Saver:
 
 def _named(state: TrainState) -> dict[str, Any]:
     """Flat, so that the format does not depend on Optax's classes."""
-    return {
-        jax.tree_util.keystr(path, simple=True, separator="."): own for path, own in jax.tree.leaves_with_path(state)
-    }
+    leaves = jax.tree.leaves_with_path(state)
+    return {jax.tree_util.keystr(path, simple=True, separator="."): leaf for path, leaf in leaves}
 
 
 @contextmanager

@@ -8,9 +8,8 @@ from typing import Any
 
 from paranet_jax.errors import ParaNetError
 from paranet_jax.text.languages import language_of
-from paranet_jax.training.multiversion.paths import weighted_paths
-from paranet_jax.training.multiversion.tables import read_rows, version_names
-from paranet_jax.training.settings import Arm, Settings
+from paranet_jax.training.corpora import read_rows, version_names
+from paranet_jax.training.settings import Arm, Settings, weighted_paths
 
 
 def with_corpora(settings: Settings) -> Settings:
@@ -32,7 +31,7 @@ def chosen_versions(arm: Arm, names: Sequence[str]) -> list[str]:
     if not set(pair) <= set(names) or arm.source == arm.target:
         raise ParaNetError(f"arm.source and arm.target must be two of {', '.join(names)}; they are {pair}")
     others = [name for name in names if name not in pair]
-    sources, targets = ([name for name in others if language_of(name) == language_of(own)] for own in pair)
+    sources, targets = ([name for name in others if language_of(name) == language_of(side)] for side in pair)
     families = _families([name for name in others if name not in sources + targets], arm.families)
     added = {
         "vsrc": sources,
@@ -47,11 +46,12 @@ def chosen_versions(arm: Arm, names: Sequence[str]) -> list[str]:
 
 def _families(names: Sequence[str], families: str) -> list[list[str]]:
     """The first version of each language, by family. A language that is in none is a family of its own."""
-    first: dict[str, str] = {}
+    by_language: dict[str, str] = {}
     for name in names:
-        first.setdefault(language_of(name), name)
-    known = [[first.pop(code) for code in family.split() if code in first] for family in families.split(",")]
-    return [*filter(None, known), *([name] for name in first.values())]
+        by_language.setdefault(language_of(name), name)
+    groups = map(str.split, families.split(","))
+    known = [[by_language.pop(code) for code in codes if code in by_language] for codes in groups]
+    return [*filter(None, known), *([name] for name in by_language.values())]
 
 
 def _in_turn(*lists: Iterable[str]) -> list[str]:
@@ -60,9 +60,9 @@ def _in_turn(*lists: Iterable[str]) -> list[str]:
 
 def _corpora(arm: Arm, table: Path) -> dict[str, dict[str, Any]]:
     versions, path = chosen_versions(arm, version_names(table)), f"{arm.source}:{arm.target}"
-    own = {"table": table.name, "versions": ",".join(versions), "paths": path}
+    corpus = {"table": table.name, "versions": ",".join(versions), "paths": path}
     if arm.name == "single":
-        return {"arm": own}
+        return {"arm": corpus}
     if arm.name == "wmt":
         if not (arm.other_source and arm.other_target):
             raise ParaNetError("The wmt arm needs text from another domain; set arm.other_source and arm.other_target")
@@ -70,11 +70,11 @@ def _corpora(arm: Arm, table: Path) -> dict[str, dict[str, Any]]:
         pairs = sum(all(map(str.strip, cells)) for _, cells in read_rows(table, versions))
         limit = arm.versions and -(-(arm.versions - 2) * pairs // 2)
         other = {"direction": path, "source": arm.other_source, "target": arm.other_target, "limit": limit}
-        return {"arm": own, "arm_other": other}
+        return {"arm": corpus, "arm_other": other}
     if len(versions) < max(arm.versions, 3):
         raise ParaNetError(
             f"{table} has only {len(versions)} versions for the {arm.name} arm; lower arm.versions, or prepare more"
         )
     rest = sum(weighted_paths(tuple(versions), f"{arm.paths},{path}=0").values())
     focus = f",{path}={max(1.0, rest * arm.focus / (1 - arm.focus)):.3f}" if arm.focus else ""
-    return {"arm": own | {"paths": arm.paths + focus}}
+    return {"arm": corpus | {"paths": arm.paths + focus}}

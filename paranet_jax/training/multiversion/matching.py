@@ -55,22 +55,22 @@ class Bags:
 class Likeness:
     """0 is typical of unrelated verses, and 1 of true pairs. It needs most of the given pairs to be true."""
 
-    def __init__(self, own: Bags, reference: Bags, rows: Places, columns: Places) -> None:
+    def __init__(self, version: Bags, reference: Bags, rows: Places, columns: Places) -> None:
         # Even verses are read with a lexicon from the odd ones, and the reverse, so no wrong pair vouches for itself.
         halves = [
-            sparse.diags(np.arange(len(own.books)) % 2 != half, dtype=np.float32)
-            @ own.present
-            @ _lexicon(own, reference, rows[rows % 2 == half], columns[rows % 2 == half])
+            sparse.diags(np.arange(len(version.books)) % 2 != half, dtype=np.float32)
+            @ version.present
+            @ _lexicon(version, reference, rows[rows % 2 == half], columns[rows % 2 == half])
             for half in (0, 1)
         ]
-        self._own = ((halves[0] + halves[1]) @ reference.rarity).tocsr()
+        self._version = ((halves[0] + halves[1]) @ reference.rarity).tocsr()
         self._reference = reference.present @ reference.rarity
-        self._units = _unit(self._own), _unit(self._reference)
+        self._units = _unit(self._version), _unit(self._reference)
         self._unrelated = float(np.median(self._cosines(rows, np.roll(columns, len(columns) // 2))))
         contrast = float(np.median(self._cosines(rows, columns))) - self._unrelated
         self.informative = contrast > _LEAST_CONTRAST
         self._scale = 1 / contrast if self.informative else 0.0
-        self._lengths = own.log_lengths - np.median(own.log_lengths[rows] - reference.log_lengths[columns])
+        self._lengths = version.log_lengths - np.median(version.log_lengths[rows] - reference.log_lengths[columns])
         self._reference_lengths = reference.log_lengths
 
     def of_pairs(self, rows: Places, columns: Places) -> Float[np.ndarray, "pair"]:
@@ -84,8 +84,9 @@ class Likeness:
 
     def of_joined(self, rows: Sequence[int], columns: Sequence[int]) -> tuple[float, float]:
         """The likeness and the gap in log length, with each side's verses read as one."""
-        own, other = (np.asarray(a[list(b)].sum(axis=0))[0] for a, b in ((self._own, rows), (self._reference, columns)))
-        cosine = own @ other / (np.linalg.norm(own) * np.linalg.norm(other) or 1)
+        left = np.asarray(self._version[list(rows)].sum(axis=0))[0]
+        right = np.asarray(self._reference[list(columns)].sum(axis=0))[0]
+        cosine = left @ right / (np.linalg.norm(left) * np.linalg.norm(right) or 1)
         lengths = np.logaddexp.reduce(self._lengths[rows]), np.logaddexp.reduce(self._reference_lengths[columns])
         return float(cosine - self._unrelated) * self._scale, float(abs(lengths[0] - lengths[1]))
 
@@ -97,9 +98,9 @@ def _unit(vectors: sparse.csr_matrix) -> sparse.csr_matrix:
     return normalize(vectors) if vectors.shape[1] else vectors
 
 
-def _lexicon(own: Bags, reference: Bags, rows: Places, columns: Places) -> sparse.csr_matrix:
+def _lexicon(version: Bags, reference: Bags, rows: Places, columns: Places) -> sparse.csr_matrix:
     """Each stem's likeliest counterparts by Dice's coefficient, and any stem that is spelled the same."""
-    left, right = own.present[rows], reference.present[columns]
+    left, right = version.present[rows], reference.present[columns]
     together = (left.T @ right).tocoo()
     # One meeting is mostly chance.
     dice = 2 * (together.data - 0.75) / (left.getnnz(axis=0)[together.row] + right.getnnz(axis=0)[together.col])
@@ -108,7 +109,7 @@ def _lexicon(own: Bags, reference: Bags, rows: Places, columns: Places) -> spars
     stems = together.row[ranked]
     best = ranked[np.arange(len(ranked)) - np.searchsorted(stems, stems) < _TRANSLATIONS]
     learned = sparse.csr_matrix((dice[best], (together.row[best], together.col[best])), together.shape, np.float32)
-    _, *places = np.intersect1d(own.stems, reference.stems, assume_unique=True, return_indices=True)
+    _, *places = np.intersect1d(version.stems, reference.stems, assume_unique=True, return_indices=True)
     return learned.maximum(sparse.csr_matrix((np.full(len(places[0]), 0.5, np.float32), places), together.shape))
 
 
@@ -130,14 +131,14 @@ class Matching(NamedTuple):
     """If not, the texts said too little, and the ids were trusted."""
 
 
-def match(own: Bags, reference: Bags, by_id: Partners) -> Matching:
+def match(version: Bags, reference: Bags, by_id: Partners) -> Matching:
     """`by_id` pairs the verses whose ids are equal."""
     partners, likeness = by_id, None
     for _ in range(_PASSES):
         if not len(rows := np.flatnonzero(partners != NONE)):
             break
-        likeness = Likeness(own, reference, rows, partners[rows])
-        before, partners = partners, _best_path(likeness, by_id, own.books, reference.books)
+        likeness = Likeness(version, reference, rows, partners[rows])
+        before, partners = partners, _best_path(likeness, by_id, version.books, reference.books)
         if (before != partners).mean() < _SETTLED_SHARE:
             break
     if not (likeness and likeness.informative):
@@ -147,10 +148,10 @@ def match(own: Bags, reference: Bags, by_id: Partners) -> Matching:
 
 
 def _best_path(
-    likeness: Likeness, by_id: Partners, books: Int[np.ndarray, "verse"], their_books: Int[np.ndarray, "place"]
+    likeness: Likeness, by_id: Partners, books: Int[np.ndarray, "verse"], reference_books: Int[np.ndarray, "place"]
 ) -> Partners:
     """The pairs with the highest total gain, as for a longest common subsequence. No verse leaves its book."""
-    known, size = np.flatnonzero(by_id != NONE), len(their_books)
+    known, size = np.flatnonzero(by_id != NONE), len(reference_books)
     centres = np.interp(np.arange(len(by_id)), known, by_id[known]).astype(int)
     best, trail = np.zeros(size + 1), []  # best[j] is for the verses so far and the reference's first j.
     for start in range(0, len(by_id), _BLOCK):
@@ -159,10 +160,10 @@ def _best_path(
         gains = _ANY_MATCH + likeness.of_block(rows, slice(low, high))
         gains -= _LENGTH * np.minimum(likeness.length_gaps(rows, slice(low, high)), 1)
         gains += _SAME_ID * likeness.informative * (by_id[rows, None] == np.arange(low, high))
-        gains[books[rows, None] != their_books[low:high]] = -np.inf
+        gains[books[rows, None] != reference_books[low:high]] = -np.inf
         window = best[low : high + 1]
-        for own in gains:
-            paired = window[:-1] + own
+        for row_gains in gains:
+            paired = window[:-1] + row_gains
             reached = np.maximum(window[1:], np.maximum.accumulate(paired))
             trail.append((low, reached > window[1:], reached == paired))
             window[1:] = reached

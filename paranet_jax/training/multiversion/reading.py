@@ -44,7 +44,7 @@ def read_versions(paths: Sequence[Path], vref: Path | None = None) -> list[Versi
     given, vref = vref, vref or next((path for path in paths if path.name == "vref.txt"), None)
     named = _named(path for path in paths if not (vref and path.resolve() == vref.resolve()))
     lines = {path: list(file_lines(path, stray_returns=True)) for path in named.values()}
-    plain = {path: own for path, own in lines.items() if not _has_ids(path, own)}
+    plain = {path: texts for path, texts in lines.items() if not _has_ids(path, texts)}
     if plain and len(plain) < len(lines) and not vref:
         raise ParaNetError(
             f"{next(iter(plain))} has no tab between an id and its text, but other files have; "
@@ -56,7 +56,7 @@ def read_versions(paths: Sequence[Path], vref: Path | None = None) -> list[Versi
     versions = []
     for name, path in named.items():
         if path in plain:
-            verses = [Verse(number, *own) for number, own in enumerate(zip(ids, plain[path], strict=False), 1)]
+            verses = [Verse(number, *row) for number, row in enumerate(zip(ids, plain[path], strict=False), 1)]
         else:
             # A quoted cell of a CSV file may hold a tab.
             tabs = sum("\t" in line for line in lines[path])
@@ -72,7 +72,7 @@ def _named(paths: Iterable[Path]) -> dict[str, Path]:
     for path in paths:
         if not (match := _NAME.fullmatch(path.name)):
             raise ParaNetError(f"{path} is not named LANGUAGE-VERSION, as en-kjv.tsv is; rename it, or leave it out")
-        if twin := next((own for name, own in named.items() if name.casefold() == match[1].casefold()), None):
+        if twin := next((other for name, other in named.items() if name.casefold() == match[1].casefold()), None):
             raise ParaNetError(f"{twin} and {path} are both the version {match[1]}; rename one")
         named[match[1]] = path
     if len(named) < 2:
@@ -89,7 +89,7 @@ def _line_ids(files: dict[Path, list[str]], vref: Path | None) -> list[str]:
     """Empty lines at the end of a file shift nothing, so only they may differ."""
     ids = [line.strip() for line in file_lines(vref)] if vref else []
     compared = ({vref: ids} if vref else {}) | files
-    used = {path: max((i for i, x in enumerate(own, 1) if x.strip()), default=0) for path, own in compared.items()}
+    used = {path: max((i for i, x in enumerate(lines, 1) if x.strip()), default=0) for path, lines in compared.items()}
     for path, lines in compared.items():
         if len(lines) < used[longest := max(used, key=used.__getitem__)]:
             raise ParaNetError(
@@ -128,8 +128,8 @@ def _version(name: str, ids_from: Path, verses: list[Verse]) -> Version:
             raise ParaNetError(f"{ids_from}, line {verse.line} needs an id of 1 to {_LONGEST_ID} characters; mend it")
         if following and following.text.strip() == _RANGE:
             version.merged.append(verse)
-        elif (first := version.verses.setdefault(key_of(verse.id), verse)) is not verse:
+        elif (earlier := version.verses.setdefault(key_of(verse.id), verse)) is not verse:
             raise ParaNetError(
-                f"{ids_from}, line {verse.line} repeats the id {verse.id} of line {first.line}; join or renumber them"
+                f"{ids_from}, line {verse.line} repeats the id {verse.id} of line {earlier.line}; join or renumber them"
             )
     return version
