@@ -19,7 +19,7 @@ class Description:
     tokenizer: Tokenizer
     prompts: Prompts = field(default_factory=Prompts)
     spare_tensors: frozenset[str] = frozenset()
-    """Those that its files may hold although the network has no place for them."""
+    """Tensors that its files may hold although the network has no place for them."""
 
 
 def read_tokenizer(files: ModelFiles) -> Tokenizer:

@@ -36,7 +36,7 @@ class ModelFiles:
             for name in names:
                 if path := locate(name):
                     return path
-        likely = (own for pattern, own in _MISTAKES.items() if self._folder and any(self._folder.glob(pattern)))
+        likely = (hint for pattern, hint in _MISTAKES.items() if self._folder and any(self._folder.glob(pattern)))
         remedy = next(likely, "give a complete checkpoint")
         raise ParaNetError(f"{self.name} has no {' or '.join(names)}; {remedy}")
 

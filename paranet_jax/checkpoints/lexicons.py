@@ -37,7 +37,7 @@ class Lexicon(NamedTuple):
         raise ParaNetError(f"{self.folder} has no {name}; make the folder with `paranet lexicon`")
 
     def rows(self, name: str) -> Iterator[tuple[str, str, float]]:
-        """Of a table with two texts and a number."""
+        """The rows of a table that has two texts and a number on each line."""
         path = self.file(name)
         for number, line in enumerate(file_lines(path), 1):
             try:
@@ -45,18 +45,18 @@ class Lexicon(NamedTuple):
                 cells = list(map(str.strip, cells))
                 if not any(cells):
                     continue
-                first, second, value = cells
+                left, right, value = cells
                 if not 0 <= float(value) < math.inf:
                     raise ValueError(value)
             except (ValueError, csv.Error) as error:
                 raise ParaNetError(f"{path}, line {number} is not two words and a number, with tabs between") from error
-            yield restored(first), restored(second), float(value)
+            yield restored(left), restored(right), float(value)
 
 
 def languages_in_name(folder: Path) -> tuple[str, str]:
-    """Only of languages with a two-letter code, because most other short words are some language's code."""
+    """Only two-letter languages count, because most other short words are some language's code."""
     match = _PAIR.fullmatch(folder.absolute().name)
-    known = match and all(len(own) == 2 and langcodes.tag_is_valid(own) for own in map(short_code, match.groups()))
+    known = match and all(len(code) == 2 and langcodes.tag_is_valid(code) for code in map(short_code, match.groups()))
     return (match[1], match[2]) if match and known else ("", "")
 
 
@@ -75,7 +75,7 @@ def is_lexicon(folder: Path) -> bool:
 
 
 def lexicon_folders(place: str | os.PathLike[str]) -> list[Path]:
-    """Among the folder itself and those in it."""
+    """The lexicons among the folder itself and its subfolders."""
     folder = Path(place).expanduser()
     if not (os.fspath(place) and folder.is_dir()):
         return []
@@ -83,7 +83,7 @@ def lexicon_folders(place: str | os.PathLike[str]) -> list[Path]:
 
 
 def find_lexicons(place: str | os.PathLike[str]) -> list[Lexicon]:
-    """One with no description, such as a table from Moses, has its languages in its folder's name."""
+    """A lexicon with no description, such as a table from Moses, has its languages in its folder's name."""
     if not (folders := lexicon_folders(place)):
         raise ParaNetError(f"{place} is not a lexicon or a folder of them; make one with `paranet lexicon`")
     found = []
@@ -95,11 +95,11 @@ def find_lexicons(place: str | os.PathLike[str]) -> list[Lexicon]:
 
 
 def lexicon_for(lexicons: list[Lexicon], source: str, target: str) -> tuple[Lexicon, bool] | None:
-    """One for the direction, and whether it is to be read backward."""
+    """The lexicon for the direction, and whether it is to be read backward."""
     spellings: list[Callable[[str], str]] = [str, short_code]
     for spell, backward in product(spellings, (False, True)):
         wanted = (spell(target), spell(source)) if backward else (spell(source), spell(target))
-        if fitting := [own for own in lexicons if (spell(own.source), spell(own.target)) == wanted]:
+        if fitting := [entry for entry in lexicons if (spell(entry.source), spell(entry.target)) == wanted]:
             if len(fitting) > 1:
                 raise ParaNetError(f"{fitting[0].folder} and {fitting[1].folder} are for the same languages; keep one")
             return fitting[0], backward

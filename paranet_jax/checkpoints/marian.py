@@ -70,13 +70,13 @@ def marian_prompts(files: ModelFiles) -> TargetTokens:
 def _tables(tensors: TensorReader, shared: bool, tied: bool) -> dict[str, str]:
     """A file may hold tied tensors under any of their names."""
 
-    def first(*names: str) -> str:
+    def stored(*names: str) -> str:
         return next((name for name in names if name in tensors), names[0])
 
     if shared and tied:
-        source = target = first(_SHARED, _ENCODER, _DECODER, _HEAD)
+        source = target = stored(_SHARED, _ENCODER, _DECODER, _HEAD)
     elif shared:
-        source, target = first(_ENCODER, _SHARED), first(_DECODER, _SHARED)
+        source, target = stored(_ENCODER, _SHARED), stored(_DECODER, _SHARED)
     else:
-        source, target = _ENCODER, first(_DECODER, _HEAD) if tied else _DECODER
+        source, target = _ENCODER, stored(_DECODER, _HEAD) if tied else _DECODER
     return {"source_table": source, "target_table": target, "head_table": target if tied else _HEAD}

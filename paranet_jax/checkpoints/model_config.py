@@ -28,7 +28,7 @@ class ModelConfig:
     def parse(cls, content: Mapping[str, Any], name: str) -> "ModelConfig":
         require_version(name, content.get("format_version"), FORMAT_VERSION)
         try:
-            prompts = {(own["source"], own["target"]): own["prompt"] for own in content["directions"]}
+            prompts = {(entry["source"], entry["target"]): entry["prompt"] for entry in content["directions"]}
             return cls(
                 content["architecture"],
                 _renamed(content["sizes"], _STORED_HEAD_DIM, "head_dim"),
@@ -48,12 +48,12 @@ class ModelConfig:
     def round_trips(self, language: str | None = None) -> tuple[str, list[str]]:
         """A language to paraphrase, and its pivot languages. By default English, else the one that has most."""
         pivots = {
-            own: [b for a, b in self.prompts if a == own != b and (b, a) in self.prompts] for own, _ in self.prompts
+            code: [b for a, b in self.prompts if a == code != b and (b, a) in self.prompts] for code, _ in self.prompts
         }
         language = language or max(
-            pivots, key=lambda own: (bool(pivots[own]) and language_of(own) in ("en", "eng"), len(pivots[own]))
+            pivots, key=lambda code: (bool(pivots[code]) and language_of(code) in ("en", "eng"), len(pivots[code]))
         )
-        foreign = [own for own in pivots.get(language, []) if language_of(own) != language_of(language)]
+        foreign = [code for code in pivots.get(language, []) if language_of(code) != language_of(language)]
         return language, foreign or pivots.get(language, [])
 
 

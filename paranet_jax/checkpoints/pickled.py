@@ -38,7 +38,7 @@ class _Storage(NamedTuple):
 
 
 class _Tensor(NamedTuple):
-    """All in elements."""
+    """The offset and strides count elements, not bytes."""
 
     storage: _Storage
     offset: int
@@ -47,7 +47,7 @@ class _Tensor(NamedTuple):
 
     def check(self) -> None:
         numbers = (self.offset, *self.shape, *self.strides)
-        if not isinstance(self.storage, _Storage) or not all(type(own) is int and own >= 0 for own in numbers):
+        if not isinstance(self.storage, _Storage) or not all(type(number) is int and number >= 0 for number in numbers):
             raise ValueError("a tensor's layout is not made of counts")
         last = self.offset + sum((size - 1) * stride for size, stride in zip(self.shape, self.strides, strict=True))
         if last >= self.storage.size and 0 not in self.shape:
@@ -109,7 +109,7 @@ class PickledTensors:
                 if type(name) is not str or not isinstance(tensor, _Tensor):
                     raise ValueError(f"its entry {name if type(name) is str else '?'!r:.60} is not a tensor")
                 tensor.check()
-        self.shapes: dict[str, tuple[int, ...]] = {name: own.shape for name, own in dict.items(self._tensors)}
+        self.shapes: dict[str, tuple[int, ...]] = {name: tensor.shape for name, tensor in dict.items(self._tensors)}
 
     def read(self, name: str) -> np.ndarray:
         storage, offset, shape, strides = self._tensors[name]
@@ -125,7 +125,7 @@ class PickledTensors:
                 tensors, storages = _next_pickle(io.BytesIO(index.read(_LONGEST_INDEX)), self._path)
             if f"{folder}/byteorder" in archive.namelist() and archive.read(f"{folder}/byteorder") != b"little":
                 raise ValueError("it is not little-endian")
-            if any(archive.getinfo(f"{folder}/data/{key}").file_size != own.nbytes for key, own in storages.items()):
+            if any(archive.getinfo(f"{folder}/data/{key}").file_size != data.nbytes for key, data in storages.items()):
                 raise ValueError("a tensor's data has the wrong size")
 
         def read(storage: _Storage) -> bytes:

@@ -27,15 +27,15 @@ _UNSPACED_SHARE = 0.2
 class Shortlist:
     common: frozenset[int]
     translations: Mapping[int, frozenset[int]]
-    """By source piece."""
+    """The likely translations of each source piece."""
 
     def allowed(self, source: Tokens) -> Tokens:
-        """Besides the common pieces."""
+        """The pieces that this source allows besides the common ones."""
         return tuple(frozenset[int]().union(*(self.translations.get(piece, ()) for piece in source)))
 
     @cached_property
     def fingerprint(self) -> str:
-        listed = sorted((piece, sorted(own)) for piece, own in self.translations.items())
+        listed = sorted((piece, sorted(targets)) for piece, targets in self.translations.items())
         return digest(repr((sorted(self.common), listed)).encode())[:12]
 
 
@@ -103,7 +103,7 @@ def _spellings(tokenizer: Tokenizer, words: Sequence[str]) -> Any:
     table = csr_array((len(numbers), tokenizer.size))
     for share, spell in ((1, str), (_UNSPACED_SHARE, "'{}".format), (_UNSPACED_SHARE, str.capitalize)):
         encoded = tokenizer.encode_many(list(map(spell, numbers)))
-        places = np.array([(row, piece) for row, own in enumerate(encoded) for piece in own[:-1]], int).reshape(-1, 2)
+        places = np.array([(row, piece) for row, ids in enumerate(encoded) for piece in ids[:-1]], int).reshape(-1, 2)
         table += csr_array((np.full(len(places), float(share)), places.T), table.shape)
     table.eliminate_zeros()
     return table[[numbers[word] for word in words]]

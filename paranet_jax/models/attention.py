@@ -104,9 +104,9 @@ class BeamCache(NamedTuple):
     def claim(self, position: Int[Array, ""]) -> tuple["BeamCache", Bool[Array, "beam position*beam"]]:
         """Give each beam its own entry at `position`, and say which entries each beam may see."""
         beams, length = self.lineage.shape
-        positions, own = jnp.arange(length), jnp.arange(beams)
-        lineage = jnp.where(positions == position, own[:, None], self.lineage)
-        visible = (lineage[:, :, None] == own) & (positions <= position)[:, None]
+        positions, beam_ids = jnp.arange(length), jnp.arange(beams)
+        lineage = jnp.where(positions == position, beam_ids[:, None], self.lineage)
+        visible = (lineage[:, :, None] == beam_ids) & (positions <= position)[:, None]
         return self._replace(lineage=lineage), visible.reshape(beams, -1)
 
     def reorder(self, parents: Int[Array, "beam"]) -> "BeamCache":

@@ -12,7 +12,7 @@ from paranet_jax.models.dropout import Drop
 from paranet_jax.models.linear import Linear
 from paranet_jax.models.protocol import Tensors
 from paranet_jax.models.recurrence import Products, recur
-from paranet_jax.models.recurrent import DecoderState, Recurrent, RecurrentConfig, RecurrentMemory
+from paranet_jax.models.recurrent import DecoderState, Recurrent, RecurrentConfig, RecurrentCrossCache
 
 GRUState = Float[Array, "*rows hidden"]
 
@@ -67,16 +67,16 @@ class GRU(Recurrent):
     ) -> Float[Array, "source *batch width"]:
         start = jnp.zeros((*x.shape[1:-1], self.config.hidden))
         halves = [
-            recur(_encoder_cell, _recurrent(own), None, start, (own["input"](x), mask), reverse)
-            for own, reverse in ((self.forward, False), (self.backward, True))
+            recur(_encoder_cell, _recurrent(layers), None, start, (layers["input"](x), mask), reverse)
+            for layers, reverse in ((self.forward, False), (self.backward, True))
         ]
         return drop(jnp.concatenate(halves, axis=-1))
 
     def cross_cache(
         self, states: Float[Array, "*batch source width"], mask: Bool[Array, "*batch source"]
-    ) -> RecurrentMemory:
+    ) -> RecurrentCrossCache:
         start = jnp.tanh(self.bridge(states[..., 0, self.config.hidden :]))
-        return RecurrentMemory(states, self.key(states), mask.astype(jnp.float32), (start,))
+        return RecurrentCrossCache(states, self.key(states), mask.astype(jnp.float32), (start,))
 
     def feed(self, x: Float[Array, "*rows embedding"], drop: Drop) -> Float[Array, "*rows 3*hidden"]:
         return self.decoder["input"](x)
@@ -89,7 +89,7 @@ class GRU(Recurrent):
 
     @staticmethod
     def cell(
-        layers: Products, shared: tuple[RecurrentMemory, Any], state: DecoderState, fed: Any
+        layers: Products, shared: tuple[RecurrentCrossCache, Any], state: DecoderState, fed: Any
     ) -> tuple[DecoderState, Any]:
         (cross_cache, score), (hidden,) = shared, state
         context, weights = cross_cache.attend(_energies(cross_cache.keys, layers["query"](hidden), score))

@@ -74,8 +74,8 @@ class SelfAttention(nnx.Module):
     def __call__(
         self, x: Float[Array, "*batch token width"], view: View, drop: Drop = keep_all
     ) -> Float[Array, "*batch token width"]:
-        queries, own = self.project(x)
-        return self.residual.add(x, own.attend(queries, view), drop)
+        queries, keys_and_values = self.project(x)
+        return self.residual.add(x, keys_and_values.attend(queries, view), drop)
 
 
 class CrossAttention(nnx.Module):

@@ -41,8 +41,8 @@ class Linear(nnx.Module):
                 return int8.matmul(x, weight, self.outputs, base, bias)
             total = int8.matmul(x, weight, self.outputs, base)
         else:
-            own = self.training_type
-            product = mixed.product(x, weight, own) if own else float_product("...i,oi->...o", x, weight)
+            dtype = self.training_type
+            product = mixed.product(x, weight, dtype) if dtype else float_product("...i,oi->...o", x, weight)
             total = product if base is None else base + product
         return total if bias is None else total + bias
 

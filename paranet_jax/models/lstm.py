@@ -11,7 +11,7 @@ from paranet_jax.models.dropout import Drop
 from paranet_jax.models.linear import Linear
 from paranet_jax.models.protocol import Tensors
 from paranet_jax.models.recurrence import Products, recur
-from paranet_jax.models.recurrent import DecoderState, Recurrent, RecurrentConfig, RecurrentMemory
+from paranet_jax.models.recurrent import DecoderState, Recurrent, RecurrentConfig, RecurrentCrossCache
 
 LSTMState = Float[Array, "*rows hidden"]
 
@@ -65,13 +65,13 @@ class LSTM(Recurrent):
 
     def cross_cache(
         self, states: Float[Array, "*batch source hidden"], mask: Bool[Array, "*batch source"]
-    ) -> RecurrentMemory:
+    ) -> RecurrentCrossCache:
         is_last = jnp.arange(mask.shape[-1]) == mask.sum(axis=-1, keepdims=True) - 1
         contents = jnp.split(self.bridge((states * is_last[..., None]).sum(axis=-2)), self.config.layers, axis=-1)
         start = [jnp.zeros((*mask.shape[:-1], self.output_width))]
         for content in contents:
             start += [jnp.tanh(content), content]
-        return RecurrentMemory(states, self.key(states), mask.astype(jnp.float32), tuple(start))
+        return RecurrentCrossCache(states, self.key(states), mask.astype(jnp.float32), tuple(start))
 
     def feed(self, x: Float[Array, "*rows embedding"], drop: Drop) -> tuple[Array, list[Array]]:
         """The first layer's input, and a dropout mask for what each layer passes on."""
@@ -86,10 +86,10 @@ class LSTM(Recurrent):
 
     @staticmethod
     def cell(
-        layers: Products, shared: tuple[RecurrentMemory, Any], state: DecoderState, fed: Any
+        layers: Products, shared: tuple[RecurrentCrossCache, Any], state: DecoderState, fed: Any
     ) -> tuple[DecoderState, Any]:
-        (cross_cache, biases), (first, masks), below, written = shared, fed, state[0], []
-        for index, (offset, mask) in enumerate(zip([first, *biases], masks, strict=True)):
+        (cross_cache, biases), (inputs, masks), below, written = shared, fed, state[0], []
+        for index, (offset, mask) in enumerate(zip([inputs, *biases], masks, strict=True)):
             output, content = state[2 * index + 1 : 2 * index + 3]
             output, content = _update(offset + layers[str(index)](jnp.concatenate([below, output], axis=-1)), content)
             written += [output, content]

@@ -41,7 +41,7 @@ class MarianConfig:
     source_table: str = "model.shared.weight"
     target_table: str = "model.shared.weight"
     head_table: str = "model.shared.weight"
-    """The names of these three tensors. Those with one name are tied."""
+    """The names of these three tensors. Tensors that share a name are tied."""
     logit_bias: bool = True
     dtype: str = "float32"
 
@@ -99,13 +99,13 @@ class Marian(Transformer):
     def __init__(self, config: MarianConfig, tensors: Tensors) -> None:
         self.config = config
         self.native = config.dtype == "int8"
-        own = _MarianBuilder(config, tensors, config.encoder_heads, config.encoder_feed_forward)
+        build = _MarianBuilder(config, tensors, config.encoder_heads, config.encoder_feed_forward)
         names = [f"model.encoder.layers.{index}" for index in range(config.encoder_layers)]
-        self.encoder = nnx.List(layers.EncoderLayer(own.attention(name), own.feed_forward(name)) for name in names)
-        own = _MarianBuilder(config, tensors, config.decoder_heads, config.decoder_feed_forward)
+        self.encoder = nnx.List(layers.EncoderLayer(build.attention(name), build.feed_forward(name)) for name in names)
+        build = _MarianBuilder(config, tensors, config.decoder_heads, config.decoder_feed_forward)
         names = [f"model.decoder.layers.{index}" for index in range(config.decoder_layers)]
         self.decoder = nnx.List(
-            layers.DecoderLayer(own.attention(name), own.cross(name), own.feed_forward(name)) for name in names
+            layers.DecoderLayer(build.attention(name), build.cross(name), build.feed_forward(name)) for name in names
         )
         self.positions = nnx.Param(
             jnp.asarray(sinusoids(config.width).astype(jnp.dtype(config.position_type)), jnp.float32)
@@ -119,9 +119,9 @@ class Marian(Transformer):
         self.source_embedding = nnx.data(None if shared else table(config.source_table, config.source_vocab))
         bias = tensors("final_logits_bias", 1, config.vocab)[0] if config.logit_bias else jnp.zeros(config.vocab)
         self.logit_bias = nnx.Param(bias.astype(jnp.float32).at[config.pad].set(MASKED))
-        self.head = nnx.data(self._own_head(tensors))
+        self.head = nnx.data(self._separate_head(tensors))
 
-    def _own_head(self, tensors: Tensors) -> Linear | None:
+    def _separate_head(self, tensors: Tensors) -> Linear | None:
         config, norm = self.config, self.decoder[-1].feed_forward.residual.norm
         if config.head_table == config.target_table and not self.native:
             return None

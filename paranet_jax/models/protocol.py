@@ -56,10 +56,10 @@ class Model(Protocol):
         """Everything about the source that can be computed before decoding."""
 
     def blank_cross_cache(self, length: int) -> CrossCache:
-        """Something shaped like the cross_cache of a source of that length."""
+        """Something shaped like the cross-attention cache of a source of that length."""
 
     def new_cache(self, cross_cache: CrossCache, beams: int, length: int) -> Cache:
-        """Room for `length` steps."""
+        """An empty cache for `length` steps."""
 
     def step(
         self, cross_cache: CrossCache, cache: Cache, tokens: Int[Array, "beam"], position: Int[Array, ""]

@@ -1,4 +1,4 @@
-"""What the GRU and the LSTM share: embeddings, attention's cross_cache, and the `Model` protocol around one cell."""
+"""What the GRU and the LSTM share: embeddings, the cross-attention cache, and the `Model` protocol around one cell."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -27,7 +27,7 @@ class RecurrentConfig:
     dtype: str = "float32"
 
 
-class RecurrentMemory(NamedTuple):
+class RecurrentCrossCache(NamedTuple):
     states: Float[Array, "*batch source width"]
     keys: Float[Array, "*batch source hidden"]
     mask: Float[Array, "*batch source"]
@@ -43,9 +43,9 @@ class RecurrentMemory(NamedTuple):
 
 
 class Recurrent(nnx.Module):
-    """Implements `Trainable`. A subclass gives the encoder, the cross_cache, and the decoder's cell.
+    """Implements `Trainable`. A subclass gives the encoder, the cross-attention cache, and the decoder's cell.
 
-    Its methods take any leading axes, and a cross_cache without them is shared by all rows.
+    Its methods take any leading axes, and a cross-attention cache without them is shared by all rows.
     """
 
     def __init__(self, config: RecurrentConfig, tensors: Tensors, source_width: int, output_width: int) -> None:
@@ -80,7 +80,7 @@ class Recurrent(nnx.Module):
 
     @staticmethod
     def cell(
-        layers: Products, shared: tuple[RecurrentMemory, Any], state: DecoderState, fed: Any
+        layers: Products, shared: tuple[RecurrentCrossCache, Any], state: DecoderState, fed: Any
     ) -> tuple[DecoderState, Any]:
         """The next state, and (output, attention)."""
         raise NotImplementedError
@@ -100,14 +100,18 @@ class Recurrent(nnx.Module):
         drop = _time_first(drop)
         return jnp.moveaxis(self.read(drop(self.embed(tokens)), present.astype(jnp.float32), drop), 0, -2)
 
-    def blank_cross_cache(self, length: int) -> RecurrentMemory:
+    def blank_cross_cache(self, length: int) -> RecurrentCrossCache:
         return self.cross_cache(jnp.zeros((length, self.source_width)), jnp.zeros(length, bool))
 
-    def new_cache(self, cross_cache: RecurrentMemory, beams: int, length: int) -> DecoderState:
+    def new_cache(self, cross_cache: RecurrentCrossCache, beams: int, length: int) -> DecoderState:
         return tuple(jnp.zeros((beams, part.shape[-1])) for part in cross_cache.start)
 
     def step(
-        self, cross_cache: RecurrentMemory, cache: DecoderState, tokens: Int[Array, "beam"], position: Int[Array, ""]
+        self,
+        cross_cache: RecurrentCrossCache,
+        cache: DecoderState,
+        tokens: Int[Array, "beam"],
+        position: Int[Array, ""],
     ) -> tuple[Float[Array, "beam width"], DecoderState]:
         state = tuple(jnp.where(position == 0, *parts) for parts in zip(cross_cache.start, cache, strict=True))
         x = self.embed(tokens)
@@ -120,7 +124,7 @@ class Recurrent(nnx.Module):
         return tuple(part[parents] for part in cache)
 
     def teacher_force(
-        self, cross_cache: RecurrentMemory, tokens: Int[Array, "candidate target"], drop: Drop = keep_all
+        self, cross_cache: RecurrentCrossCache, tokens: Int[Array, "candidate target"], drop: Drop = keep_all
     ) -> Forced:
         drop = _time_first(drop)
         x = drop(self.embed(tokens.T))

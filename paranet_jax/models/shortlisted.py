@@ -12,7 +12,7 @@ from paranet_jax.models.protocol import PADDING, Cache, CrossCache, Model
 
 
 class SentenceShortlist(NamedTuple):
-    """One sentence's own pieces, with their rows of the output layer."""
+    """The pieces that one sentence adds to the common ones, with their rows of the output layer."""
 
     ids: Int[Array, "piece"]
     weights: Float[Array, "piece width"]

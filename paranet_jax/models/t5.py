@@ -52,25 +52,25 @@ class _T5Builder(NamedTuple):
         return layers.Residual(norm, self.linear([out], self.config.width, inner), norm_first=True)
 
     def attention(self, name: str) -> layers.SelfAttention:
-        config, own, inner = self.config, f"{name}.SelfAttention", self.config.heads * self.config.head_dim
+        config, prefix, inner = self.config, f"{name}.SelfAttention", self.config.heads * self.config.head_dim
         norm = self.norm(f"{name}.layer_norm")
-        qkv = self.linear([f"{own}.q", f"{own}.k", f"{own}.v"], inner, config.width)
-        return layers.SelfAttention(qkv, self.residual(norm, f"{own}.o", inner), config.heads, config.dtype)
+        qkv = self.linear([f"{prefix}.q", f"{prefix}.k", f"{prefix}.v"], inner, config.width)
+        return layers.SelfAttention(qkv, self.residual(norm, f"{prefix}.o", inner), config.heads, config.dtype)
 
     def cross(self, name: str) -> layers.CrossAttention:
-        config, own, inner = self.config, f"{name}.EncDecAttention", self.config.heads * self.config.head_dim
+        config, prefix, inner = self.config, f"{name}.EncDecAttention", self.config.heads * self.config.head_dim
         norm = self.norm(f"{name}.layer_norm")
-        query = self.linear([f"{own}.q"], inner, config.width)
-        key_value = self.linear([f"{own}.k", f"{own}.v"], inner, config.width)
-        residual = self.residual(norm, f"{own}.o", inner)
+        query = self.linear([f"{prefix}.q"], inner, config.width)
+        key_value = self.linear([f"{prefix}.k", f"{prefix}.v"], inner, config.width)
+        residual = self.residual(norm, f"{prefix}.o", inner)
         return layers.CrossAttention(query, key_value, residual, config.heads, config.dtype)
 
     def feed_forward(self, name: str) -> layers.FeedForward:
-        config, own = self.config, f"{name}.DenseReluDense"
-        inputs = [f"{own}.wi_0", f"{own}.wi_1"] if config.gated else [f"{own}.wi"]
+        config, prefix = self.config, f"{name}.DenseReluDense"
+        inputs = [f"{prefix}.wi_0", f"{prefix}.wi_1"] if config.gated else [f"{prefix}.wi"]
         norm = self.norm(f"{name}.layer_norm")
         up = self.linear(inputs, config.feed_forward, config.width)
-        residual = self.residual(norm, f"{own}.wo", config.feed_forward)
+        residual = self.residual(norm, f"{prefix}.wo", config.feed_forward)
         return layers.FeedForward(up, residual, config.activation, config.dtype == "int8")
 
     def encoder_layer(self, index: int) -> layers.EncoderLayer:
@@ -110,19 +110,19 @@ class RelativeBias(nnx.Module):
 
 class T5(Transformer):
     def __init__(self, config: T5Config, tensors: Tensors) -> None:
-        parts = _T5Builder(config, tensors)
+        build = _T5Builder(config, tensors)
         self.config = config
         self.native = config.dtype == "int8"
-        self.embedding = parts.linear(["shared"], config.vocab, config.width)
+        self.embedding = build.linear(["shared"], config.vocab, config.width)
         self.encoder_bias = RelativeBias(config, tensors, "encoder")
         self.decoder_bias = RelativeBias(config, tensors, "decoder")
-        self.encoder = nnx.List(map(parts.encoder_layer, range(config.encoder_layers)))
-        self.decoder = nnx.List(map(parts.decoder_layer, range(config.decoder_layers)))
-        self.encoder_norm = parts.norm("encoder.final_layer_norm")
-        self.decoder_norm = parts.norm("decoder.final_layer_norm")
-        self.head = nnx.data(self._own_head(tensors))
+        self.encoder = nnx.List(map(build.encoder_layer, range(config.encoder_layers)))
+        self.decoder = nnx.List(map(build.decoder_layer, range(config.decoder_layers)))
+        self.encoder_norm = build.norm("encoder.final_layer_norm")
+        self.decoder_norm = build.norm("decoder.final_layer_norm")
+        self.head = nnx.data(self._separate_head(tensors))
 
-    def _own_head(self, tensors: Tensors) -> Linear | None:
+    def _separate_head(self, tensors: Tensors) -> Linear | None:
         config = self.config
         if config.tied_head and config.dtype != "int8":
             return None

@@ -104,8 +104,8 @@ class Transformer(nnx.Module):
         present, positions = (sources != PADDING)[:, None, None], jnp.arange(sources.shape[1])
         x = drop(self.enter("encoder", sources, positions))
         view = View(present, self.bias("encoder", positions, positions))
-        for own in self.encoder:
-            x = own.feed_forward(own.attention(x, view, drop), drop)
+        for layer in self.encoder:
+            x = layer.feed_forward(layer.attention(x, view, drop), drop)
         states, (x, view) = self.leave("encoder", x), self._fed(inputs)
         x = drop(x)
         for layer in self.decoder:

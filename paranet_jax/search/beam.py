@@ -19,7 +19,7 @@ class BeamSearch:
     width: int
     length_penalty: float = 1.0
     whole_first: bool = True
-    """Rank a hypothesis that was cut at the length max_length below every whole one. `transformers` does not."""
+    """Rank a hypothesis that was cut at the max length below every whole one. `transformers` does not."""
 
     def extend(
         self, hypotheses: Hypotheses, log_probs: Float[Array, "live vocab"], end: int
@@ -55,7 +55,7 @@ class BeamSearch:
 
 
 def top_k(values: Float[Array, "n"], k: int) -> tuple[Float[Array, "k"], Int[Array, "k"]]:
-    """`lax.top_k`, but a long array is first narrowed to the k blocks with the highest maxima."""
+    """`lax.top_k`, but a long array is first reduced to the k blocks with the highest maxima."""
     if len(values) <= 4 * k * _BLOCK:
         padded = jnp.pad(values, (0, max(0, k - len(values))), constant_values=-jnp.inf)
         # The barriers stop XLA from turning this into a full sort when a result is sliced.

@@ -25,7 +25,7 @@ class Hypotheses(NamedTuple):
 
     @classmethod
     def empty(cls, beams: int, cache_length: int, max_length: Int[Array, ""], seed: UInt32[Array, ""]) -> "Hypotheses":
-        """One live hypothesis with no tokens. A max_length of 0 marks a batch's padding."""
+        """One live hypothesis with no tokens. A `max_length` of 0 marks a batch's padding."""
         tokens, nothing = jnp.zeros((beams, cache_length), jnp.int32), jnp.full(beams, -jnp.inf, jnp.float32)
         finished = Finished(tokens, jnp.zeros(beams, jnp.int32), nothing)
         return cls(tokens, nothing.at[0].set(0), finished, jnp.int32(0), max_length, seed, max_length > 0)

@@ -23,7 +23,7 @@ class LogitBias(NamedTuple):
 
 
 class LogitBiases(NamedTuple):
-    """One sentence's rules as arrays. Those that fill it up have no bias."""
+    """One sentence's rules as arrays. Rules that are only padding have a bias of 0."""
 
     token: Int[Array, "rule"]
     bias: Float[Array, "rule"]
@@ -32,7 +32,7 @@ class LogitBiases(NamedTuple):
 
     @classmethod
     def batch(cls, sentences: Sequence[Sequence[LogitBias]], size: int) -> "LogitBiases":
-        rules = [rule for own in sentences for rule in (*own, *[LogitBias(0, 0.0)] * (size - len(own)))]
+        rules = [rule for biases in sentences for rule in (*biases, *[LogitBias(0, 0.0)] * (size - len(biases)))]
         rules = [rule._replace(after=((_ANY,) * CONTEXT + rule.after)[-CONTEXT:]) for rule in rules]
         columns = zip(zip(*rules, strict=True), (np.int32, np.float32, np.int32, np.int32), strict=True)
         arrays: list[Any] = [np.array(column, dtype) for column, dtype in columns]

@@ -53,7 +53,7 @@ def begin(
 
 
 def advance(mixture: Mixture, rules: Rules, batch: Search, until_running: Int[Array, ""]) -> Search:
-    """Step a batch until only `until_running` sentences are left, or one has no cache_length for a token."""
+    """Step a batch until only `until_running` sentences are left, or one has filled its cache."""
     cache_length = batch.hypotheses.tokens.shape[-1]
 
     def unfinished(batch: Search) -> Bool[Array, ""]:

@@ -51,9 +51,9 @@ def draw(key: Array, logits: Float[Array, "row vocab"]) -> Int[Array, "row"]:
     """A block of tokens, then a token in it. That takes far fewer random numbers than one for each token."""
     padded = jnp.pad(logits, ((0, 0), (0, -logits.shape[1] % _BLOCK)), constant_values=-jnp.inf)
     blocks = padded.reshape(len(logits), -1, _BLOCK)
-    first, second = jax.random.split(key)
-    block = jax.random.categorical(first, jax.nn.logsumexp(blocks, axis=-1))
-    return block * _BLOCK + jax.random.categorical(second, blocks[jnp.arange(len(logits)), block])
+    block_key, token_key = jax.random.split(key)
+    block = jax.random.categorical(block_key, jax.nn.logsumexp(blocks, axis=-1))
+    return block * _BLOCK + jax.random.categorical(token_key, blocks[jnp.arange(len(logits)), block])
 
 
 def nucleus(logits: Float[Array, "row vocab"], top_p: float) -> Float[Array, "row vocab"]:
