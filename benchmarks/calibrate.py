@@ -8,8 +8,8 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GroupKFold, cross_val_predict
 
 from paranet_jax.config import DIVERSITY
+from paranet_jax.evaluation.baselines import Judge
 from paranet_jax.evaluation.generation import read_examples
-from paranet_jax.evaluation.judge import Judge
 from paranet_jax.paraphrasing.pipeline import Wanted
 from paranet_jax.paraphrasing.pivot_method import PivotMethod, Signals, gather_signals
 from paranet_jax.pivoting.routes import MAX_SOURCE_TOKENS, Routes
@@ -34,7 +34,7 @@ def main() -> None:
     proposals = method.propose(sentences)
     pivots = {sentence.shown: proposal.pivots for sentence, proposal in proposals.items()}
     found = {sentence: method.trials(sentence, proposal.candidates) for sentence, proposal in proposals.items()}
-    rows = [(s.text, applied(s.text, [edit]), trial) for s, own in found.items() for edit, trial in own.items()]
+    rows = [(s.text, applied(s.text, [edit]), trial) for s, trials in found.items() for edit, trial in trials.items()]
     signals = gather_signals(routes, pivots, [trial for _, _, trial in rows])
 
     labels = Judge("facebook/bart-large-mnli", options.judge_dtype).faithful([row[:2] for row in rows])

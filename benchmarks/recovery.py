@@ -8,7 +8,7 @@ from sacrebleu.metrics import BLEU
 
 from benchmarks import report
 from paranet_jax.cli.models import open_system
-from paranet_jax.evaluation.intervals import estimate
+from paranet_jax.evaluation.reports import estimate
 from paranet_jax.files.lines import file_lines
 from paranet_jax.presets import resolve
 

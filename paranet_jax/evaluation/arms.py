@@ -13,15 +13,14 @@ from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 from scipy.special import entr
 from sklearn.feature_extraction.text import CountVectorizer
 
-from paranet_jax.evaluation.intervals import Estimate, Strata, bootstrap
+from paranet_jax.evaluation.reports import Estimate, Strata, bootstrap, markdown
 
 _FREQUENCIES = {0: "0", 1: "1", 2: "2–4", 5: "5–9", 10: "10–99", 100: "100+"}
 _NAMES = {"single": "Single", "wmt": "WMT", "family": "Family", "span": "Span"}
-_NAMES |= {own: own.capitalize() for own in ("vsrc", "vtgt", "vmix", "vmf")}
-_SINGLE_IN_PAPER = 22.5
+_NAMES |= {arm: arm.capitalize() for arm in ("vsrc", "vtgt", "vmix", "vmf")}
 # Tables 1 and 2. The paper plots Span but gives no figures for it.
 _PAPER = {
-    "single": {2: _SINGLE_IN_PAPER},
+    "single": {2: 22.5},
     "wmt": {6: 30.8, 11: 29.8, 16: 30.8, 22: 29.3},
     "family": {6: 39.3, 11: 45.4, 16: 49.2, 22: 46.6},
     "vsrc": {6: 41.4, 11: 48.9, 13: 48.8},
@@ -73,23 +72,23 @@ def f1_by_frequency(outputs: Sequence[str], references: Sequence[str], seen: Cou
 
 def analyse(outcomes: Iterable[Outcome], references: Sequence[str], training: Iterable[str]) -> dict[str, Any]:
     """`training` is the target version's training text. Each run is tested against Single, if that was run."""
-    ordered = sorted(outcomes, key=lambda own: (list(_NAMES).index(own.arm), own.versions))
+    ordered = sorted(outcomes, key=lambda outcome: (list(_NAMES).index(outcome.arm), outcome.versions))
     seen = Counter(word for text in training for word in words(text))
-    systems = [(str(place), own.outputs) for place, own in enumerate(ordered)]
+    systems = [(str(place), outcome.outputs) for place, outcome in enumerate(ordered)]
     signatures, results = PairedTest(systems, {"BLEU": BLEU(references=[references])}, None, "bs", 1000)()
     runs = [
         {
-            "arm": own.arm,
-            "versions": own.versions,
-            "step": own.step,
+            "arm": outcome.arm,
+            "versions": outcome.versions,
+            "step": outcome.step,
             "bleu": bleu.score,
             "bleu_margin": float(bleu.ci),
             "p": bleu.p_value if ordered[0].arm == "single" else None,
-            "paper_bleu": _PAPER.get(own.arm, {}).get(own.versions),
-            "entropy": word_entropy(own.outputs)._asdict(),
-            "f1": f1_by_frequency(own.outputs, references, seen),
+            "paper_bleu": _PAPER.get(outcome.arm, {}).get(outcome.versions),
+            "entropy": word_entropy(outcome.outputs)._asdict(),
+            "f1": f1_by_frequency(outcome.outputs, references, seen),
         }
-        for own, bleu in zip(ordered, results["BLEU"], strict=True)
+        for outcome, bleu in zip(ordered, results["BLEU"], strict=True)
     ]
     report = {"sentences": len(references), "signature": str(signatures["BLEU"])}
     return report | {"reference_entropy": word_entropy(references)._asdict(), "runs": runs}
@@ -101,29 +100,20 @@ def as_markdown(report: dict[str, Any]) -> str:
 
     def table(header: list[str], rows: Iterable[list[str]]) -> str:
         named = ([_NAMES[run["arm"]], str(run["versions"]), *row] for run, row in zip(runs, rows, strict=True))
-        lines = [["Arm", "Versions", *header], ["---"] * (len(header) + 2), *named]
-        return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+        return markdown(["Arm", "Versions", *header], named)
+
+    def scores(run: dict[str, Any]) -> list[str]:
+        step, bleu = f"{run['step']:,}", f"{run['bleu']:.1f} ± {run['bleu_margin']:.1f}"
+        return [step, bleu, shown(run["p"], 3), shown(run["paper_bleu"], 1), interval(**run["entropy"])]
 
     runs, interval = report["runs"], "{mean:.3f} ({low:.3f} to {high:.3f})".format
-    scores = (
-        [
-            f"{own['step']:,}",
-            f"{own['bleu']:.1f} ± {own['bleu_margin']:.1f}",
-            shown(own["p"], 3),
-            shown(own["paper_bleu"], 1),
-            interval(**own["entropy"]),
-        ]
-        for own in runs
-    )
-    return "\n".join(
-        [
-            f"{report['sentences']:,} test sentences. sacreBLEU: `{report['signature']}`\n",
-            table(["Best step", "BLEU", "p against Single", "The paper's BLEU", "Word entropy"], scores),
-            f"The references' entropy is {interval(**report['reference_entropy'])}.\n",
-            "Word F1, by how often the target version's training text has the word:\n",
-            table(list(_FREQUENCIES.values()), ([shown(value, 2) for value in own["f1"].values()] for own in runs)),
-        ]
-    )
+    return (
+        f"{report['sentences']:,} test sentences. sacreBLEU: `{report['signature']}`\n\n"
+        + table(["Best step", "BLEU", "p against Single", "The paper's BLEU", "Word entropy"], map(scores, runs))
+        + f"The references' entropy is {interval(**report['reference_entropy'])}.\n\n"
+        + "Word F1, by how often the target version's training text has the word:\n\n"
+        + table(list(_FREQUENCIES.values()), ([shown(value, 2) for value in run["f1"].values()] for run in runs))
+    ).removesuffix("\n")
 
 
 def plot(report: dict[str, Any], path: Path) -> None:

@@ -1,20 +1,22 @@
-"""Other ways to score pairs, for comparison."""
+"""Other people's measures and models of pairs, for comparison: string measures, an embedder and an entailment judge."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 from sacrebleu import CHRF
 
 from paranet_jax.errors import ParaNetError, first_line
-from paranet_jax.runtime.windows import chunks
+from paranet_jax.runtime.windows import chunks, progress_bar
 from paranet_jax.text.metrics import token_cosine
 from paranet_jax.text.words import Pair
 
 Baseline = Callable[[Sequence[Pair]], Float[np.ndarray, "pair"]]
 
-_BATCH = 64
+_EMBEDDER_BATCH = 64
+_JUDGE_BATCH = 16
 _CHRF = CHRF()
 
 
@@ -32,20 +34,65 @@ class Embedder:
     """The cosine of mean-pooled states, as sentence-transformers computes it for all-MiniLM-L6-v2."""
 
     def __init__(self, model: str) -> None:
-        import transformers
-
-        transformers.logging.disable_progress_bar()
-        try:
-            self._tokenizer = transformers.AutoTokenizer.from_pretrained(model, trust_remote_code=False)
-            network = transformers.AutoModel.from_pretrained(model, use_safetensors=True, trust_remote_code=False)
-        except (OSError, ValueError) as error:
-            raise ParaNetError(f"Cannot load {model} ({first_line(error)}); check it, or add --no-embedder") from error
-        self._network = network.requires_grad_(False)
+        self._tokenizer, self._network = _load(model, "AutoModel", model, "check it, or add --no-embedder")
 
     def __call__(self, pairs: Sequence[Pair]) -> Float[np.ndarray, "pair"]:
         vectors: dict[str, Float[np.ndarray, "width"]] = {}
-        for texts in chunks(sorted(dict.fromkeys(chain.from_iterable(pairs)), key=len), _BATCH):
+        for texts in chunks(sorted(dict.fromkeys(chain.from_iterable(pairs)), key=len), _EMBEDDER_BATCH):
             inputs = self._tokenizer(list(texts), padding=True, truncation=True, return_tensors="pt")
             sums = (self._network(**inputs).last_hidden_state * inputs.attention_mask[..., None]).sum(1).numpy()
             vectors.update(zip(texts, sums / np.linalg.norm(sums, axis=1, keepdims=True), strict=True))
         return np.array([vectors[a] @ vectors[b] for a, b in pairs])
+
+
+class Judge:
+    """Whether two texts mean the same: a pair is faithful if entailment is the top label in both directions."""
+
+    def __init__(self, model: str, dtype: str) -> None:
+        try:
+            import torch
+            import transformers  # noqa: F401
+        except ImportError as error:
+            message = 'The judge needs the extra "paranet-jax[judge]"; install it, or add --no-judge'
+            raise ParaNetError(message) from error
+        auto_class, title = "AutoModelForSequenceClassification", f"the judge {model}"
+        self._tokenizer, network = _load(model, auto_class, title, "check its name", dtype=getattr(torch, dtype))
+        self._network = network.to("cuda" if torch.cuda.is_available() else "cpu")
+        labels = {label.lower(): number for number, label in network.config.id2label.items()}
+        if "entailment" not in labels:
+            raise ParaNetError(f"{model} has no label named entailment; choose a model trained on MNLI")
+        self._entailment = labels["entailment"]
+        self._limit = min(self._tokenizer.model_max_length, network.config.max_position_embeddings)
+        self._entails: dict[Pair, bool] = {}
+
+    def faithful(self, pairs: Sequence[Pair]) -> list[bool]:
+        self._ask(pairs)
+        self._ask((b, a) for a, b in pairs if self._entails[a, b])
+        return [self._entails[a, b] and self._entails[b, a] for a, b in pairs]
+
+    def _ask(self, pairs: Iterable[Pair]) -> None:
+        # BART's classifier reads the last end token, so a literal "</s>" must stay text.
+        encoded = {pair: self._tokenizer(*pair, split_special_tokens=True) for pair in set(pairs) - set(self._entails)}
+        new = sorted(encoded, key=lambda pair: (-len(encoded[pair].input_ids), pair))
+        if new and len(encoded[new[0]].input_ids) > self._limit:
+            raise ParaNetError(f"{new[0][0]!r:.60} is too long for the judge; split it into sentences")
+        with progress_bar(len(new), "judgement", True) as bar:
+            for batch in chunks(new, _JUDGE_BATCH):
+                inputs = self._tokenizer.pad([encoded[pair] for pair in batch], return_tensors="pt")
+                labels = self._network(**inputs.to(self._network.device)).logits.argmax(-1)
+                self._entails.update(zip(batch, (labels == self._entailment).tolist(), strict=True))
+                bar.update(len(batch))
+
+
+def _load(model: str, auto_class: str, title: str, advice: str, **options: Any) -> tuple[Any, Any]:
+    """A tokenizer and a network from transformers. No code or pickle from the model's folder is run."""
+    import transformers
+
+    transformers.logging.disable_progress_bar()
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(model, trust_remote_code=False)
+        load_network = getattr(transformers, auto_class).from_pretrained
+        network = load_network(model, use_safetensors=True, trust_remote_code=False, **options)
+    except (OSError, ValueError) as error:
+        raise ParaNetError(f"Cannot load {title} ({first_line(error)}); {advice}") from error
+    return tokenizer, network.requires_grad_(False)

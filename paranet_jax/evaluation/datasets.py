@@ -10,11 +10,11 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from paranet_jax.errors import ParaNetError
-from paranet_jax.evaluation.intervals import Estimate, bootstrap
+from paranet_jax.evaluation.reports import Estimate, bootstrap
 from paranet_jax.files.formats import tab_rows
 from paranet_jax.files.lines import InputFile
 from paranet_jax.files.table import as_number
-from paranet_jax.learned.agreement import f1, pearson, spearman
+from paranet_jax.learned.regression import f1, pearson, spearman
 
 _VOTES = re.compile(r"\((\d), ?\d\)")
 _VERDICTS = {"true": 1.0, "false": 0.0, "----": math.nan}
@@ -76,10 +76,10 @@ def read_sts(names: Iterable[str]) -> list[RatedPair]:
     files = {Path(file).expanduser().resolve(): file for name in names for file in _sts_files(name)}
     pairs = []
     for file in files.values():
-        own = list(_with_gold_file(file) if ".input." in Path(file).name else _with_gold_column(file))
-        if not own:
+        rated = list(_with_gold_file(file) if ".input." in Path(file).name else _with_gold_column(file))
+        if not rated:
             raise ParaNetError(f"{file} has no rated pairs; leave it out")
-        pairs += own
+        pairs += rated
     return pairs
 
 
@@ -132,7 +132,7 @@ def _rating(cell: str, place: str) -> float:
 
 
 class Answers(NamedTuple):
-    """A system's, for each test pair."""
+    """What a system says of each test pair."""
 
     scores: Float[np.ndarray, "pair"]
     guesses: Bool[np.ndarray, "pair"] | None = None
@@ -154,13 +154,12 @@ class OfficialMetrics:
         return figures | {self.metric: self._estimate(lambda rows: self._correlated(answers, rows))}
 
     def gain(self, answers: Answers, over: Answers) -> Estimate:
-        """In the correlation, paired."""
+        """How much higher the correlation is, with both systems on the same resamples."""
         return self._estimate(lambda rows: self._correlated(answers, rows) - self._correlated(over, rows))
 
     def _correlated(self, answers: Answers, rows: Rows) -> float:
         return self._correlation(answers.scores[rows], self._ratings[rows])
 
     def _estimate(self, figure: Callable[[Rows], float]) -> Estimate:
-        return bootstrap(
-            lambda parts: sum(figure(rows) * len(rows) for rows in parts) / len(self._ratings), self._parts
-        )
+        total = len(self._ratings)
+        return bootstrap(lambda parts: sum(figure(rows) * len(rows) for rows in parts) / total, self._parts)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from paranet_jax.evaluation.intervals import Estimate, estimate
+from paranet_jax.evaluation.reports import Estimate, estimate
 from paranet_jax.files.formats import tab_rows
 from paranet_jax.files.lines import InputFile
 from paranet_jax.learned.candidates import CandidateDrawer
@@ -41,25 +41,25 @@ def read_examples(name: str, count: int | None) -> list[Example]:
 def measure(
     examples: Sequence[Example], outputs: Sequence[Sequence[SystemOutput]], faithful: Faithful | None
 ) -> list[dict[str, Any]]:
-    """Each sentence's figures. No output is not usable, and has a BLEU of 0."""
+    """Each sentence's figures. A sentence with no output counts as unusable, with a BLEU of 0."""
 
-    def trusted(own: Sequence[SystemOutput]) -> list[SystemOutput]:
-        return [one for one in own if one.score is not None and one.score >= TRUSTED_SCORE]
+    def trusted(ranked: Sequence[SystemOutput]) -> list[SystemOutput]:
+        return [output for output in ranked if output.score is not None and output.score >= TRUSTED_SCORE]
 
     both = list(zip(examples, outputs, strict=True))
-    pairs = [(example.source, one.text) for example, own in both for one in (*own[:1], *trusted(own))]
+    pairs = [(example.source, output.text) for example, ranked in both for output in (*ranked[:1], *trusted(ranked))]
     verdicts = dict(zip(pairs, faithful(pairs), strict=True)) if faithful else {}
     rows = []
-    for (source, references), own in both:
-        text = own[0].text if own else ""
-        row: dict[str, Any] = {"source": source, "output": text, "score": own[0].score if own else None}
-        row |= {"bleu": bleu(text, references), "self_bleu": bleu(text, [source]), "trusted": len(trusted(own))}
+    for (source, references), ranked in both:
+        text = ranked[0].text if ranked else ""
+        row: dict[str, Any] = {"source": source, "output": text, "score": ranked[0].score if ranked else None}
+        row |= {"bleu": bleu(text, references), "self_bleu": bleu(text, [source]), "trusted": len(trusted(ranked))}
         row["ibleu"] = ibleu(text, source, references)
-        row["reworded"] = bool(own) and overlap(text, source) < REWORDED
+        row["reworded"] = bool(ranked) and overlap(text, source) < REWORDED
         if faithful:
-            row["faithful"] = bool(own) and verdicts[source, text]
+            row["faithful"] = bool(ranked) and verdicts[source, text]
             row["usable"] = row["faithful"] and row["reworded"]
-            row["trusted_faithful"] = sum(verdicts[source, one.text] for one in trusted(own))
+            row["trusted_faithful"] = sum(verdicts[source, output.text] for output in trusted(ranked))
         rows.append(row)
     return rows
 
@@ -69,17 +69,17 @@ def summarise(systems: Mapping[str, Sequence[Mapping[str, Any]]]) -> dict[str, d
     summary = {}
     for name, rows in systems.items():
         measures = [key for key in ("usable", "faithful", "reworded", "ibleu", "self_bleu") if key in rows[0]]
-        own = {key: estimate([row[key] for row in rows]) for key in measures}
-        routes = [other for title, other in systems.items() if title.startswith(ROUND_TRIP)]
+        figures = {key: estimate([row[key] for row in rows]) for key in measures}
+        round_trips = [other for title, other in systems.items() if title.startswith(ROUND_TRIP)]
         if any(row["score"] is not None for row in rows):
-            for key in [key for key in ("usable", "ibleu") if key in measures and routes]:
-                best = max(routes, key=lambda other: sum(row[key] for row in other))
-                own[f"{key}_gain"] = estimate([float(a[key]) - b[key] for a, b in zip(rows, best, strict=True)])
-            own["has_trusted"] = estimate([row["trusted"] > 0 for row in rows])
+            for key in [key for key in ("usable", "ibleu") if key in measures and round_trips]:
+                best = max(round_trips, key=lambda other: sum(row[key] for row in other))
+                figures[f"{key}_gain"] = estimate([float(a[key]) - b[key] for a, b in zip(rows, best, strict=True)])
+            figures["has_trusted"] = estimate([row["trusted"] > 0 for row in rows])
             if "faithful" in measures:
                 counts = [row["trusted"] for row in rows]
-                own["trusted_faithful"] = estimate([row["trusted_faithful"] for row in rows], counts)
-        summary[name] = own
+                figures["trusted_faithful"] = estimate([row["trusted_faithful"] for row in rows], counts)
+        summary[name] = figures
     return summary
 
 
@@ -92,14 +92,10 @@ def measure_reranker(reranker: Reranker, examples: Sequence[Example]) -> list[di
     searched, reordered = net.paraphrase(sources, count, raw=True), reranker.paraphrase(sources, 1)
     drawer, rows = CandidateDrawer(net, count), []
     for (source, references), raw, ordered in zip(examples, searched, reordered, strict=True):
-        first, best = (own[0].text if own else "" for own in (raw, ordered))
+        first, best = (ranked[0].text if ranked else "" for ranked in (raw, ordered))
         sentence = drawer.plain_sentence(source)
-        texts = {
-            "copy": source,
-            "first": first,
-            "recased": sentence.cased(first) if sentence else first,
-            "reranked": best,
-        }
+        recased = sentence.cased(first) if sentence else first
+        texts = {"copy": source, "first": first, "recased": recased, "reranked": best}
         row = {name: ibleu(text, source, references) for name, text in texts.items()}
         rows.append(row | {"gain": row["reranked"] - row["first"]})
     return rows

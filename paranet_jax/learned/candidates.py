@@ -21,7 +21,7 @@ from paranet_jax.text.spans import Keep
 from paranet_jax.text.words import wording
 
 _ROWS_PER_CANDIDATE = 8
-_STEERED = Candidates(lone_pivots=1, mixture=True, samples=0)
+_BIASED = Candidates(lone_pivots=1, mixture=True, samples=0)
 _DIVERSITY = 0.4
 _RELATIVE = (
     "token_mix",
@@ -38,7 +38,7 @@ _RELATIVE = (
 class CandidatePool(NamedTuple):
     drafts: Drafts
     found: Paraphrases
-    """Those that may be given out."""
+    """The drafts that keep the guarantees, and so may be given out."""
 
 
 class Finalists(NamedTuple):
@@ -49,7 +49,7 @@ class Finalists(NamedTuple):
 
     @classmethod
     def of(cls, pool: CandidatePool, phrasing: Phrasing, count: int, counted: Sequence[str] = ()) -> "Finalists":
-        expected = phrasing.expected_ibleu(pool.drafts, [one.text for one in pool.found], counted)
+        expected = phrasing.expected_ibleu(pool.drafts, [paraphrase.text for paraphrase in pool.found], counted)
         distinct: dict[str, int] = {}
         for index in np.argsort(-expected, kind="stable"):
             distinct.setdefault(wording(pool.found[index].text), index)
@@ -60,7 +60,7 @@ class Finalists(NamedTuple):
 
 
 class CandidateDrawer:
-    """The mixture's K-best list and, as its members differ little, the beams of searches steered off the source.
+    """The mixture's K-best list and, as its members differ little, the beams of searches biased away from the source.
 
     Those that break a guarantee are mended, and copies are dropped. The ordinary paraphraser serves where none is
     left, and for texts that are more than one plain sentence.
@@ -79,8 +79,9 @@ class CandidateDrawer:
         rest = [text for text in dict.fromkeys(texts) if text not in pools or not pools[text].found]
         for found in self._net.paraphrase(rest, self._count, keep=reader.keep, avoid=reader.avoid, progress=False):
             found.warnings = [warning for warning in found.warnings if not warning.startswith("found ")]
-            source, own = found.source, [one.text for one in found]
-            pools[source] = CandidatePool(pools[source].drafts if source in pools else Drafts(source, own, own), found)
+            source, outputs = found.source, [paraphrase.text for paraphrase in found]
+            drafts = pools[source].drafts if source in pools else Drafts(source, outputs, outputs)
+            pools[source] = CandidatePool(drafts, found)
         return [pools[text] for text in texts]
 
     def plain_sentence(self, text: str) -> Sentence | None:
@@ -91,41 +92,38 @@ class CandidateDrawer:
 
     def _search(self, sentences: dict[str, Sentence]) -> dict[str, CandidatePool]:
         k_best = self._net.paraphrase(list(sentences), self._count, raw=True, progress=False)
-        lists = [own for own in k_best if own and not own.warnings]
-        pivots = {sentences[own.source]: own.pivots for own in lists}
-        steered, pools = back_translations(self._routes, _STEERED, pivots, _DIVERSITY, self._reader.avoid, None), {}
-        for own in lists:
-            sentence = sentences[own.source]
-            searches = ([one.text for one in own], sorted(steered[sentence]))
-            drafts = Drafts(own.source, *(list(map(sentence.cased, texts)) for texts in searches))
-            found = Paraphrases(own.source, (), own.pivots)
+        lists = [raw for raw in k_best if raw and not raw.warnings]
+        pivots = {sentences[raw.source]: raw.pivots for raw in lists}
+        biased, pools = back_translations(self._routes, _BIASED, pivots, _DIVERSITY, self._reader.avoid, None), {}
+        for raw in lists:
+            sentence = sentences[raw.source]
+            searches = ([paraphrase.text for paraphrase in raw], sorted(biased[sentence]))
+            drafts = Drafts(raw.source, *(list(map(sentence.cased, texts)) for texts in searches))
+            found = Paraphrases(raw.source, (), raw.pivots)
             # Only the finalists are scored.
             found += [Paraphrase(text, np.nan) for text in self._sound(drafts)]
-            pools[own.source] = CandidatePool(drafts, found)
+            pools[raw.source] = CandidatePool(drafts, found)
         return pools
 
     def _sound(self, drafts: Drafts) -> list[str]:
         source, reader = drafts.source, self._reader
-        texts = dict.fromkeys(mended(reader, source, text) for text in dict.fromkeys([*drafts.k_best, *drafts.steered]))
-        worthless = {wording(source), ""}
-        return [
-            own for own in texts if wording(own) not in worthless and not reader.avoided(own) and self._net.fits(own)
-        ]
+        texts = dict.fromkeys(mended(reader, source, text) for text in dict.fromkeys([*drafts.k_best, *drafts.biased]))
+        worthless, fits = {wording(source), ""}, self._net.fits
+        return [text for text in texts if wording(text) not in worthless and not reader.avoided(text) and fits(text)]
 
 
 def mended(reader: PassageReader, source: str, text: str) -> str:
     """`text`, with the source's words back where it breaks a guarantee. At worst, that is the source."""
     wanted = reader.protected(source)
 
-    def faults(own: str) -> int:
-        found = reader.protected(own)
-        return (found != wanted) + len(set(found) ^ set(wanted)) + (not reader.language.is_sound(source, own))
+    def faults(repair: str) -> int:
+        found = reader.protected(repair)
+        return (found != wanted) + len(set(found) ^ set(wanted)) + (not reader.language.is_sound(source, repair))
 
     count = faults(text)
     while not reader.may_become(source, text):
-        fewest, _, text = min(
-            ((faults(own), -bleu(own, [text]), own) for own in partly_undone(source, text)), default=(count, 0, text)
-        )
+        repairs = ((faults(repair), -bleu(repair, [text]), repair) for repair in partly_undone(source, text))
+        fewest, _, text = min(repairs, default=(count, 0, text))
         if fewest >= count:
             return source
         count = fewest
@@ -134,18 +132,22 @@ def mended(reader: PassageReader, source: str, text: str) -> str:
 
 def candidate_table(net: ParaNet, lists: Sequence[Finalists]) -> list[np.ndarray]:
     """A record for each candidate. A list gets none if its texts are too long to be compared whole."""
-    rated = [[(found.source, one.text) for one in found] for found, _ in lists]
-    rated = [own if all(net.fits(text) for text in chain(*own)) else [] for own in rated]
+    rated = [[(found.source, paraphrase.text) for paraphrase in found] for found, _ in lists]
+    rated = [pairs if all(net.fits(text) for text in chain(*pairs)) else [] for pairs in rated]
     if not any(rated):
         return [np.zeros(0) for _ in lists]
     columns, tables, start = candidate_features(net.routes, list(chain(*rated))), [], 0
-    for finalists, own in zip(lists, rated, strict=True):
-        part, start = {name: values[start : start + len(own)] for name, values in columns.items()}, start + len(own)
-        tables.append(_within_list(finalists, part) if own else np.zeros(0))
+    for finalists, pairs in zip(lists, rated, strict=True):
+        part = {name: values[start : start + len(pairs)] for name, values in columns.items()}
+        tables.append(_within_list(finalists, part) if pairs else np.zeros(0))
+        start += len(pairs)
     return tables
 
 
 def _within_list(finalists: Finalists, columns: Columns) -> np.ndarray:
     found, expected = finalists
-    columns |= {"self_bleu": np.array([bleu(one.text, [found.source]) for one in found]), "expected_ibleu": expected}
+    columns |= {
+        "self_bleu": np.array([bleu(output.text, [found.source]) for output in found]),
+        "expected_ibleu": expected,
+    }
     return as_table(columns | {f"relative_{name}": columns[name] - columns[name].mean() for name in _RELATIVE})

@@ -1,4 +1,4 @@
-"""The features of Mallinson et al. 2017, §4.3, and a few more."""
+"""The features of Mallinson et al. 2017, §4.3, and a few more. Their names are stored in fitted models."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -57,10 +57,10 @@ def _by_encoder(a: WordVectors, b: WordVectors) -> list[float]:
     """Texts on one topic share its name, so they are also matched without their longest shared run of words."""
     run = SequenceMatcher(None, a.words, b.words, autojunk=False).find_longest_match()
 
-    def rest(own: WordVectors, start: int) -> WordVectors:
-        weights = own.weights.copy()
+    def rest(text: WordVectors, start: int) -> WordVectors:
+        weights = text.weights.copy()
         weights[start : start + run.size] *= 1e-3
-        return own._replace(weights=weights)
+        return text._replace(weights=weights)
 
     cosine = a.mean_state @ b.mean_state / (np.linalg.norm(a.mean_state) * np.linalg.norm(b.mean_state))
     closest_to_a, closest_to_b = soft_alignment(dot_products(a.in_context, b.in_context))
@@ -77,8 +77,8 @@ def _by_encoder(a: WordVectors, b: WordVectors) -> list[float]:
 def _directed(scorer: PivotScorer, paths: Sequence[PivotPath]) -> Columns:
     """Log-probabilities are for each token, unless they are called totals."""
     there, home = np.split(mixed(mix_tokens, scorer, [*paths, *(path.home() for path in paths)]), 2)
-    alone = [reading.log_probs for reading in scorer.unprompted([path.target for path in paths])]
-    tokens, language_model = np.array([(len(own), own.mean()) for own in alone]).T
+    alone = [forced.log_probs for forced in scorer.unprompted([path.target for path in paths])]
+    tokens, language_model = np.array([(len(log_probs), log_probs.mean()) for log_probs in alone]).T
     return {
         "token_mix": there,
         "token_mix_total": there * tokens,
@@ -103,11 +103,11 @@ def _pivot_overlap(there: PivotPath, back: PivotPath) -> dict[str, float]:
     others = defaultdict(list)
     for pivot in back.pivots:
         others[pivot.language].append(pivot)
-    pairs = [(one, other) for one in there.pivots for other in others[one.language]]
-    weights = np.array([one.weight * other.weight for one, other in pairs])
-    letters = [ngram_similarity(f" {one.text} ".lower(), f" {other.text} ".lower(), 3) for one, other in pairs]
+    pairs = [(a, b) for a in there.pivots for b in others[a.language]]
+    weights = np.array([a.weight * b.weight for a, b in pairs])
+    letters = [ngram_similarity(f" {a.text} ".lower(), f" {b.text} ".lower(), 3) for a, b in pairs]
     return {
-        "pivot_overlap": np.sqrt(weights) @ [one.text == other.text for one, other in pairs],
+        "pivot_overlap": np.sqrt(weights) @ [a.text == b.text for a, b in pairs],
         "pivot_3grams": weights @ letters / max(weights.sum(), 1e-300),
     }
 

@@ -21,7 +21,7 @@ _KINDS = 2 * _ORDERS
 """Each order has one regression for the source's n-grams, and one for new ones."""
 _FEATURES = 14
 _RAREST = 4
-"""What fewer sentences have tells of their topic, and not of the references' habits."""
+"""An n-gram in fewer sentences than this tells of their topic, and not of the references' habits."""
 _REPEAT = 0.6
 """What an n-gram's second use counts for."""
 _QUANTILES = np.linspace(0.05, 0.95, 10)
@@ -32,7 +32,8 @@ class Drafts(NamedTuple):
 
     source: str
     k_best: Sequence[str]
-    steered: Sequence[str]
+    biased: Sequence[str]
+    """From searches with a logit bias against the source's wording."""
 
 
 class Phrasing(NamedTuple):
@@ -49,11 +50,12 @@ class Phrasing(NamedTuple):
         """All of `references` are counted. Only some of their sources need be in `drawn`."""
         from sklearn.linear_model import LogisticRegression
 
-        ratios = [len(bleu_tokens(one)) / max(1, len(bleu_tokens(s))) for s, own in references.items() for one in own]
+        pairs = ((source, reference) for source in references for reference in references[source])
+        ratios = [len(bleu_tokens(reference)) / max(1, len(bleu_tokens(source))) for source, reference in pairs]
         model = cls(*_count(references), np.zeros((_KINDS, _FEATURES)), np.quantile(ratios, _QUANTILES))
         parts = []
         for drafts in drawn:
-            grams, wanted = list(_grams(*drafts.k_best, *drafts.steered)), references[drafts.source]
+            grams, wanted = list(_grams(*drafts.k_best, *drafts.biased)), references[drafts.source]
             parts.append((*model._features(drafts, grams, wanted), _among(grams, *wanted)))
         kinds, rows, hits = map(np.concatenate, zip(*parts, strict=True))
         for kind in range(_KINDS):
@@ -65,9 +67,9 @@ class Phrasing(NamedTuple):
     def is_sound(self) -> bool:
         shapes = [(self.grams.size,), (self.grams.size, 3), (_KINDS, _FEATURES), _QUANTILES.shape]
         return (
-            [(own.shape, own.dtype.kind) for own in self] == list(zip(shapes, "uiff", strict=True))
+            [(array.shape, array.dtype.kind) for array in self] == list(zip(shapes, "uiff", strict=True))
             and self.grams.size > 0
-            and all(np.isfinite(own).all() for own in self)
+            and all(np.isfinite(array).all() for array in self)
         )
 
     def expected_ibleu(
@@ -107,11 +109,11 @@ class Phrasing(NamedTuple):
 
         columns = [
             *(np.ones(len(grams)), np.full(len(grams), np.log1p(len(drafts.source)) - 4)),
-            *map(votes, (drafts.k_best, drafts.k_best[:1], drafts.steered)),
+            *map(votes, (drafts.k_best, drafts.k_best[:1], drafts.biased)),
             *(by_word(copied), by_word(copied) == 1),
-            by_word([first[0].isupper() or first[0].isdigit() for first, *_ in grams]),
-            by_word([not first[0].isalnum() for first, *_ in grams]),
-            by_word([min(len(first), 20) / 5 for first, *_ in grams]),
+            by_word([word[0].isupper() or word[0].isdigit() for word, *_ in grams]),
+            by_word([not word[0].isalnum() for word, *_ in grams]),
+            by_word([min(len(word), 20) / 5 for word, *_ in grams]),
             *(np.log1p(kept) - np.log1p(seen - kept), np.log1p(seen), np.log1p(added)),
             by_word(np.log((kept + 1) / (seen + 2))),
         ]
@@ -128,10 +130,10 @@ class Phrasing(NamedTuple):
 
 def _count(references: Mapping[str, Sequence[str]]) -> tuple[Int[np.ndarray, "gram"], Int[np.ndarray, "gram 3"]]:
     keys, tallies = [np.zeros(_RAREST, np.uint32)], [np.zeros((_RAREST, 3), bool)]
-    for source, own in references.items():
-        grams = list(_grams(source, *own))
+    for source, wanted in references.items():
+        grams = list(_grams(source, *wanted))
         keys.append(_checksums(grams))
-        tallies.append(_tally(_among(grams, source), _among(grams, *own)))
+        tallies.append(_tally(_among(grams, source), _among(grams, *wanted)))
     # The empty entry that leads is kept, so that there is always one to look up.
     unique, places, sentences = np.unique(np.concatenate(keys), return_inverse=True, return_counts=True)
     counts = np.column_stack([np.bincount(places, column) for column in np.concatenate(tallies).T])
@@ -152,8 +154,8 @@ def _grams(*texts: str) -> Counter[Gram]:
 
 
 def _among(grams: Sequence[Gram], *texts: str) -> Bool[np.ndarray, "gram"]:
-    own = _grams(*texts)
-    return np.array([gram in own for gram in grams], bool)
+    present = _grams(*texts)
+    return np.array([gram in present for gram in grams], bool)
 
 
 def _checksums(grams: Sequence[Gram]) -> Int[np.ndarray, "gram"]:

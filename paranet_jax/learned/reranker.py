@@ -21,7 +21,7 @@ from paranet_jax.text.words import wording
 
 LEAF = 10
 _FINALISTS = 4
-"""So many of a pool get the paper's features, which take most of the time."""
+"""Only this many candidates of a pool get the paper's features, which take most of the time."""
 
 
 class Reranker(Fitted):
@@ -45,7 +45,7 @@ class Reranker(Fitted):
     ) -> "Reranker":
         """Each source has one reference or several. `candidates` is the length of the mixture's K-best list.
 
-        With `sentences`, only so many evenly spaced sources are paraphrased. The n-grams of all are still counted.
+        With `sentences`, only that many evenly spaced sources are paraphrased. The n-grams of all are still counted.
         """
         check_forest(trees, seed)
         require_count("candidates", candidates, MAX_BEAM)
@@ -54,7 +54,7 @@ class Reranker(Fitted):
         wanted = _by_source(sources, references)
         drawer, texts = CandidateDrawer(net, candidates), evenly_spaced(list(wanted), sentences)
         drawn = in_windows(texts, drawer.window, str, lambda window: enumerate(drawer.draw(window)), progress)
-        pools = [pool for pool in drawn if len({wording(one.text) for one in pool.found}) > 1]
+        pools = [pool for pool in drawn if len({wording(output.text) for output in pool.found}) > 1]
         _require_examples(len(pools))
         phrasing = Phrasing.fit(wanted, [pool.drafts for pool in pools])
         lists = [Finalists.of(pool, phrasing, _FINALISTS, wanted[pool.found.source]) for pool in pools]
@@ -67,14 +67,14 @@ class Reranker(Fitted):
         def value(source: str, text: str) -> float:
             return ibleu(text, source, wanted[source])
 
-        rated = [own for own, table in zip(lists, tables, strict=True) if len(table)]
+        rated = [finalists for finalists, table in zip(lists, tables, strict=True) if len(table)]
         _require_examples(len(rated))
-        values = [np.array([value(found.source, one.text) for one in found]) for found, _ in rated]
+        values = [np.array([value(found.source, output.text) for output in found]) for found, _ in rated]
         regressor, trust, reranked = _fit_errors(rated, list(filter(len, tables)), values, trees, seed)
         firsts = {pool.found.source: pool.drafts.k_best[0] for pool in pools}
         first = float(np.mean([value(found.source, firsts[found.source]) for found, _ in rated]))
-        own = {"validation": {"first": first, "reranked": reranked}, "candidates": int(candidates), "trust": trust}
-        return cls(net, manifest_of(net, cls._kind, False) | own, regressor, phrasing)
+        fitting = {"validation": {"first": first, "reranked": reranked}, "candidates": int(candidates), "trust": trust}
+        return cls(net, manifest_of(net, cls._kind, False) | fitting, regressor, phrasing)
 
     @property
     def candidates(self) -> int:
@@ -127,14 +127,13 @@ class Reranker(Fitted):
 
 def _by_source(sources: Iterable[str], references: Iterable[str | Iterable[str]]) -> dict[str, list[str]]:
     texts = list(each_text(sources, "sources"))
-    wanted = [list(each_text(own, f"references[{index}]")) for index, own in enumerate(references)]
+    wanted = [list(each_text(group, f"references[{index}]")) for index, group in enumerate(references)]
     if len(texts) != len(wanted) or not all(wanted):
-        raise ParaNetError(
-            f"There are {len(texts)} sources but {sum(map(bool, wanted))} have references; give each one or more"
-        )
+        count = sum(map(bool, wanted))
+        raise ParaNetError(f"There are {len(texts)} sources but {count} have references; give each one or more")
     merged: dict[str, list[str]] = {}
-    for text, own in zip(texts, wanted, strict=True):
-        merged.setdefault(text, []).extend(own)
+    for text, group in zip(texts, wanted, strict=True):
+        merged.setdefault(text, []).extend(group)
     return merged
 
 
@@ -153,14 +152,15 @@ def _fit_errors(
 
     def centred(parts: Iterable[np.ndarray]) -> Float[np.ndarray, "row"]:
         """Sources differ far more than the candidates of one source, and only the latter matters."""
-        return np.concatenate([own - own.mean() for own in parts])
+        return np.concatenate([part - part.mean() for part in parts])
 
-    table, sizes = np.concatenate(tables), [len(own) for own in values]
-    errors = centred(true - own.expected for true, own in zip(values, lists, strict=True))
+    table, sizes = np.concatenate(tables), list(map(len, values))
+    expected = [finalists.expected for finalists in lists]
+    errors = centred(map(np.subtract, values, expected))
     groups = np.repeat(np.arange(len(sizes)), sizes)
     guesses = np.split(held_out(table, errors, groups, min(trees, VALIDATION_TREES), seed, LEAF), np.cumsum(sizes[:-1]))
     trust = float(np.clip(np.linalg.lstsq(centred(guesses)[:, None], errors)[0][0], 0, 1))
     chosen = [
-        true[(own.expected + trust * guess).argmax()] for true, own, guess in zip(values, lists, guesses, strict=True)
+        true[(base + trust * guess).argmax()] for true, base, guess in zip(values, expected, guesses, strict=True)
     ]
     return Regressor.fit(table, errors, trees, seed, LEAF), trust, float(np.mean(chosen))

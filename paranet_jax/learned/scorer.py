@@ -1,6 +1,6 @@
 """A scorer that is fitted to rated pairs (Mallinson et al. 2017, §4.3 to 4.5)."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from numbers import Real
 from typing import Any
 
@@ -8,14 +8,12 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from paranet_jax.errors import ParaNetError
-from paranet_jax.learned.agreement import best_threshold, f1, pearson, spearman
 from paranet_jax.learned.features import as_table, feature_table, pair_features
 from paranet_jax.learned.fitted import FEWEST_EXAMPLES, Fitted, check_forest, manifest_of
-from paranet_jax.learned.regression import Regressor, held_out
+from paranet_jax.learned.regression import Regressor, best_threshold, f1, held_out, pearson, spearman
 from paranet_jax.paranet import ParaNet, require_paranet
 from paranet_jax.similarity.measures import in_order
 from paranet_jax.similarity.pairs import checked_pairs, for_all
-from paranet_jax.text.words import Pair
 
 LEAF = 3
 VALIDATION_TREES = 200
@@ -51,7 +49,7 @@ class Scorer(Fitted):
                 f"There are {len(pairs)} pairs; fitting needs {FEWEST_EXAMPLES}, and works best with thousands"
             )
         targets, answers = _targets(len(pairs), ratings, labels)
-        together = list(map(in_order, pairs)) if groups is None else _one_each("groups", groups, len(pairs))
+        together = list(map(in_order, pairs)) if groups is None else _per_pair("groups", groups, len(pairs))
         if len(set(together)) < 2:
             raise ParaNetError("All pairs are in one group, so none can be held out; give two groups or more")
 
@@ -72,12 +70,8 @@ class Scorer(Fitted):
 
     def score(self, a: Iterable[str], b: Iterable[str], *, progress: bool = True) -> Float[np.ndarray, "pair"]:
         """On the scale of the ratings, or from 0 to 1 for labels alone. The pairs are given as to `ParaNet.score`."""
-        routes = self.net.routes
-
-        def work(window: Sequence[Pair]) -> Float[np.ndarray, "pair"]:
-            return self._predict(as_table(pair_features(routes, window)))
-
-        return for_all(routes, checked_pairs(self.net.fits, a, b), work, progress)
+        routes, pairs = self.net.routes, checked_pairs(self.net.fits, a, b)
+        return for_all(routes, pairs, lambda window: self._predict(as_table(pair_features(routes, window))), progress)
 
     def predict(self, a: Iterable[str], b: Iterable[str], *, progress: bool = True) -> Bool[np.ndarray, "pair"]:
         """Whether each pair's score reaches the threshold."""
@@ -93,7 +87,7 @@ def _targets(
     answers = None
     if labels is not None:
         # pandas holds None as NaN or NA.
-        given = [None if str(own) in ("nan", "<NA>") else own for own in _one_each("labels", labels, count)]
+        given = [None if str(label) in ("nan", "<NA>") else label for label in _per_pair("labels", labels, count)]
         for index, label in enumerate(given):
             if label not in (True, False) and (label is not None or ratings is None):
                 raise ParaNetError(f"labels[{index}] is {label!r:.40}; give True or False")
@@ -104,7 +98,7 @@ def _targets(
         if answers is None:
             raise ParaNetError("There is nothing to fit to; give ratings, labels or both")
         return answers, answers
-    values = _one_each("ratings", ratings, count)
+    values = _per_pair("ratings", ratings, count)
     for index, rating in enumerate(values):
         if not isinstance(rating, Real | np.bool_) or not np.isfinite(float(rating)):
             raise ParaNetError(f"ratings[{index}] is {rating!r:.40}; give a finite number")
@@ -113,7 +107,7 @@ def _targets(
     return np.array(values, float), answers
 
 
-def _one_each(name: str, values: Iterable[Any], count: int) -> list[Any]:
+def _per_pair(name: str, values: Iterable[Any], count: int) -> list[Any]:
     listed = list(values)
     if len(listed) != count:
         raise ParaNetError(f"There are {count} pairs but {len(listed)} {name}; give one for each pair")

@@ -60,7 +60,7 @@ def align(routes: Routes, pairs: Sequence[Pair], both_ways: bool = True) -> list
     """For one window of pairs. Without `both_ways`, only the first texts are translated."""
     scorer, shown = PivotScorer(routes, attend=True, cached=True), [(as_read(a), as_read(b)) for a, b in pairs]
     matrices = attention(scorer, (scorer.both_ways if both_ways else scorer.paths)(shown, False))
-    backward = matrices[len(pairs) :] if both_ways else [own.T for own in matrices]
+    backward = matrices[len(pairs) :] if both_ways else [matrix.T for matrix in matrices]
     encoded = encode_words(routes, chain.from_iterable(shown))
     alignments = []
     for (a, b), there, back in zip(pairs, matrices, backward, strict=False):

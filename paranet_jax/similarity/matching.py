@@ -49,7 +49,7 @@ class Match(NamedTuple):
     shared_weight: float
 
 
-_NUMBERS = Codec[np.ndarray](lambda own: own.astype("<f4").tobytes(), lambda own: np.frombuffer(own, "<f4"))
+_NUMBERS = Codec[np.ndarray](lambda row: row.astype("<f4").tobytes(), lambda blob: np.frombuffer(blob, "<f4"))
 
 
 def compared(
@@ -67,22 +67,22 @@ def compared(
 
 
 def encode_words(routes: Routes, texts: Iterable[str]) -> dict[str, WordVectors]:
-    """With no prompt."""
+    """The encoder reads each text with no prompt."""
     engine, tokenizer = routes.encoder, routes.encoder.tokenizer.source
     # The vocabulary spells capitals letter by letter.
     shown = {text: lowered(text) if text.isupper() and len(text.split()) > 1 else text for text in texts}
-    tokens = {text: tokenizer.encode(own) for text, own in shown.items()}
+    tokens = {text: tokenizer.encode(spelled) for text, spelled in shown.items()}
     states = dict(engine.encoder_states(tokens.values()))
     lower_case = [tokenizer.encode(lowered(text))[:-1] for text in shown]
     vectors = token_vectors(engine.model, engine.hardware, tuple(chain.from_iterable(lower_case)))
     encoded, ends = {}, pairwise(accumulate(map(len, lower_case), initial=0))
-    for (text, own), plain, (start, end) in zip(shown.items(), lower_case, ends, strict=True):
-        shares = spelling(tokenizer, own) * tokenizer.rarity[list(tokens[text][:-1])]
-        plain_shares = spelling(tokenizer, own, lower=True) * tokenizer.rarity[list(plain)]
+    for (text, spelled), plain, (start, end) in zip(shown.items(), lower_case, ends, strict=True):
+        shares = spelling(tokenizer, spelled) * tokenizer.rarity[list(tokens[text][:-1])]
+        plain_shares = spelling(tokenizer, spelled, lower=True) * tokenizer.rarity[list(plain)]
         rarity = np.minimum(shares.sum(axis=1), plain_shares.sum(axis=1)).clip(1, _RAREST)
         alone, in_context = _pooled(plain_shares, vectors[start:end]), _pooled(shares, states[tokens[text]][:-1])
         weights, mean_state = (rarity / _RAREST) ** 2, states[tokens[text]].mean(axis=0)
-        encoded[text] = WordVectors(words(lowered(own)), alone, in_context, weights, mean_state)
+        encoded[text] = WordVectors(words(lowered(spelled)), alone, in_context, weights, mean_state)
     return encoded
 
 
@@ -109,8 +109,8 @@ def match(a: WordVectors, b: WordVectors) -> Match:
         closest_to_a, closest_to_b = soft_alignment(table)
         return closest_to_a @ shares_a, closest_to_b @ shares_b
 
-    def blended(first: Any, second: Any) -> Any:
-        return _CONTEXT_SHARE * first + (1 - _CONTEXT_SHARE) * second
+    def blended(contextual: Any, plain: Any) -> Any:
+        return _CONTEXT_SHARE * contextual + (1 - _CONTEXT_SHARE) * plain
 
     cosines = a.vector() @ b.vector(), _pooled(a.weights, a.alone) @ _pooled(b.weights, b.alone)
     coverage = covered(in_context), covered(alone)

@@ -1,4 +1,4 @@
-"""Symmetric similarities from 0 to 1, with no fitting. Those through pivots are per token, and a mean of both ways."""
+"""Symmetric similarities from 0 to 1, with no fitting. Those through pivots are per-token means of both directions."""
 
 from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
@@ -10,14 +10,7 @@ from jaxtyping import Float
 
 from paranet_jax.config import MEASURES
 from paranet_jax.errors import ParaNetError
-from paranet_jax.pivoting.likelihoods import (
-    Mix,
-    PivotPath,
-    PivotScorer,
-    mix_sentences,
-    mix_tokens,
-    token_count,
-)
+from paranet_jax.pivoting.likelihoods import Mix, PivotPath, PivotScorer, mix_sentences, mix_tokens, token_count
 from paranet_jax.pivoting.routes import Routes
 from paranet_jax.similarity.matching import compared, match
 from paranet_jax.storage import digest_of
@@ -31,7 +24,7 @@ ALMOST = 0.9999
 def mixed(mix: Mix, scorer: PivotScorer, paths: Sequence[PivotPath]) -> PathScores:
     """log P(target | source) for each of the target's tokens."""
     by_pivot = zip(paths, scorer.by_pivot(paths), strict=True)
-    return np.array([mix(path.target, own) / token_count(own) for path, own in by_pivot])
+    return np.array([mix(path.target, pivots) / token_count(pivots) for path, pivots in by_pivot])
 
 
 def pscore(scorer: PivotScorer, paths: Sequence[PivotPath], reversed_paths: Sequence[PivotPath]) -> PathScores:
@@ -44,8 +37,8 @@ def cross_likelihood(scorer: PivotScorer, paths: Sequence[PivotPath]) -> PathSco
     """How well the target predicts the source's pivots, over how well the source does (Vamvas and Sennrich 2022)."""
     both = [*paths, *(path.home() for path in paths)]
     means = [
-        path.weights @ [forced.log_probs.mean() for forced in own]
-        for path, own in zip(both, scorer.outward(both), strict=True)
+        path.weights @ [forced.log_probs.mean() for forced in by_pivot]
+        for path, by_pivot in zip(both, scorer.outward(both), strict=True)
     ]
     return np.exp(np.minimum(np.subtract(*np.split(np.array(means), 2)), 0))
 
@@ -116,9 +109,8 @@ def discounts(routes: Routes, pairs: Sequence[Pair]) -> Float[np.ndarray, "pair"
         texts = in_order(pair)
         a, b = map(routes.encoder.tokenizer.source.lost, texts)
         if a != b:
-            shares[index] -= (
-                (1 - SequenceMatcher(None, a, b).ratio()) * len(a + b) / len("".join(texts).replace(" ", ""))
-            )
+            difference = 1 - SequenceMatcher(None, a, b).ratio()
+            shares[index] -= difference * len(a + b) / len("".join(texts).replace(" ", ""))
     return shares
 
 
@@ -128,7 +120,9 @@ def signature(routes: Routes, measure: str, union: bool) -> str:
     engines = {"outbound": routes.outbound, "inbound": routes.inbound * (measure != "cross-likelihood")}
     if not pivoted:
         engines = {"inbound" if routes.encoder in routes.inbound else "outbound": [routes.encoder]}
-    fields |= {name: ",".join(f"{one.name}@{one.fingerprint}" for one in own) for name, own in engines.items() if own}
+    for name, group in engines.items():
+        if group:
+            fields[name] = ",".join(f"{engine.name}@{engine.fingerprint}" for engine in group)
     if pivoted:
         prompts = [translator.prompt for translator in (*routes.out.values(), *routes.back.values())]
         fields |= {"languages": ",".join(routes.out), "prompts": digest_of(prompts).hex()[:8]}

@@ -38,8 +38,8 @@ def draw(
     from matplotlib.figure import Figure
 
     sizes = [np.array([len(word) + 2 for word in row]) for row in (top, bottom)]
-    letters = max(10, *(own.sum() for own in sizes))
-    places = [np.cumsum(own) - own / 2 + (letters - own.sum()) / 2 for own in sizes]
+    letters = max(10, *(widths.sum() for widths in sizes))
+    places = [np.cumsum(widths) - widths / 2 + (letters - widths.sum()) / 2 for widths in sizes]
     figure = Figure(figsize=(letters * _INCHES_PER_LETTER, 1.8))
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, letters), ylim=(-0.45, 1.45))
     axes.set_axis_off()

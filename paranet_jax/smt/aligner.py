@@ -1,4 +1,4 @@
-"""Word alignment in the manner of fast_align (Dyer et al. 2013), both ways, joined by grow-diag-final-and."""
+"""Word alignment in the manner of fast_align (Dyer et al. 2013), in both directions, joined by grow-diag-final-and."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -25,7 +25,7 @@ class _Block(NamedTuple):
 
     given: Int[np.ndarray, "sentence given"]
     written: Int[np.ndarray, "sentence written"]
-    """These two are places."""
+    """Both hold places in their side's `ids`."""
     pairs: Int[np.ndarray, "pair"]
     """The numbers of its distinct pairs of words."""
     cells: Int[np.ndarray, "sentence given written"]
@@ -58,8 +58,8 @@ def _blocks(source: Side, target: Side) -> Iterator[_Block]:
         if all(shape):
             by_shape[shape].append(number)
     for (m, n), numbers in by_shape.items():
-        for some in np.array_split(numbers, -(-len(numbers) * m * n // _BLOCK_CELLS)):
-            given, written = source.starts[some, None] + np.arange(m), target.starts[some, None] + np.arange(n)
+        for group in np.array_split(numbers, -(-len(numbers) * m * n // _BLOCK_CELLS)):
+            given, written = source.starts[group, None] + np.arange(m), target.starts[group, None] + np.arange(n)
             keys = source.ids[given][:, :, None] * len(target.words) + target.ids[written][:, None]
             pairs, cells = np.unique(keys, return_inverse=True)
             yield _Block(given, written, pairs, cells.reshape(keys.shape).astype(np.int32))
@@ -103,7 +103,7 @@ def _diagonal(given: int, written: int, tension: float) -> Float[np.ndarray, "gi
 
 def _fitted_tension(by_place: Sequence[Float[np.ndarray, "given written"]]) -> float:
     def loss(tension: float) -> float:
-        return -sum((own * np.log(_diagonal(len(own), own.shape[1], tension))).sum() for own in by_place)
+        return -sum((counts * np.log(_diagonal(len(counts), counts.shape[1], tension))).sum() for counts in by_place)
 
     return minimize_scalar(loss, bounds=(0.1, 14), options={"xatol": 0.1}).x
 

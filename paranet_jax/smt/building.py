@@ -10,7 +10,7 @@ import numpy as np
 
 from paranet_jax.checkpoints import lexicons
 from paranet_jax.errors import ParaNetError
-from paranet_jax.files.delimited_writer import delimited_line
+from paranet_jax.files.delimited import delimited_line
 from paranet_jax.files.lines import file_lines
 from paranet_jax.smt.aligner import align
 from paranet_jax.smt.corpus import Links, Side, SideBuilder, between_spaces, tokenise, unescaped
@@ -32,7 +32,7 @@ def read_corpus(pairs: Iterable[tuple[str, str]], pretokenised: bool) -> tuple[S
             both = [[], []]
         for side, words in zip(sides, both, strict=True):
             side.add(words)
-    source, target = (own.side() for own in sides)
+    source, target = (builder.side() for builder in sides)
     if not len(source.ids):
         raise ParaNetError(f"No pair has words on both sides and at most {MAX_WORDS}; give one sentence on each line")
     return source.truecased(), target.truecased(), left_out
@@ -42,12 +42,11 @@ def read_pharaoh(path: Path, source: Side, target: Side) -> Links:
     found = []
     sentences = np.column_stack([source.starts, source.lengths, target.starts, target.lengths]).tolist()
     for number, (line, sentence) in enumerate(zip_longest(file_lines(path), sentences), 1):
-        if line is None and not any(own[1] for own in sentences[number - 1 :]):
+        if line is None and not any(length for _, length, _, _ in sentences[number - 1 :]):
             break
         if line is None or (sentence is None and line.strip()):
-            raise ParaNetError(
-                f"{path} does not have a line for each of the {len(sentences):,} pairs; align these files"
-            )
+            count = len(sentences)
+            raise ParaNetError(f"{path} does not have a line for each of the {count:,} pairs; align these files")
         i, m, j, n = sentence or (0, 0, 0, 0)
         for cell in line.split() if m else ():
             if not (link := _LINK.fullmatch(cell)) or int(link[1]) >= m or int(link[2]) >= n:
@@ -86,9 +85,8 @@ def _word_lines(source: Side, target: Side, links: Links) -> Iterator[str]:
     """The commonest source words first, and each one's likeliest translations first."""
     table = WordTable.of(source, target, links)
     for pair in np.lexsort((-table.probabilities, table.sources, -source.counts[table.sources])):
-        yield _row(
-            source.words[table.sources[pair]], target.words[table.targets[pair]], f"{table.probabilities[pair]:.6g}"
-        )
+        word, translation = source.words[table.sources[pair]], target.words[table.targets[pair]]
+        yield _row(word, translation, f"{table.probabilities[pair]:.6g}")
 
 
 def _count_lines(source: Side, target: Side) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Words as the phrase-based parts count them and Moses spells them, and one side of a corpus as flat arrays."""
+"""Tokenising and escaping words as Moses does, and one side of a corpus as flat arrays."""
 
 import html
 import re
@@ -92,10 +92,10 @@ class Side:
         return Side(self.words, ids, self.lengths)
 
     def grams(self, longest: int) -> Iterator[Grams]:
-        room = (self.starts + self.lengths)[self.sentences] - np.arange(len(self.ids))
+        remaining = (self.starts + self.lengths)[self.sentences] - np.arange(len(self.ids))
         numbers = np.zeros(len(self.ids), np.int64)
         for size in range(1, longest + 1):
-            (fitting,) = np.nonzero(room >= size)
+            (fitting,) = np.nonzero(remaining >= size)
             keys = numbers[fitting] * len(self.words) + self.ids[fitting + size - 1]
             _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
             numbers = np.full(len(self.ids), -1)

@@ -73,16 +73,15 @@ class Decoder:
         for target, logs in heapq.nlargest(4 * _OPTIONS, self._entries(source), key=lambda entry: sum(entry.logs)):
             features = (*logs, len(target), 1)
             score = sum(weight * value for weight, value in zip(_WEIGHTS, features, strict=False))
-            options.append(
-                _Option(score + _FLUENCY * self._model.extend((), target)[0], Derivation(score, target, features))
-            )
+            estimate = score + _FLUENCY * self._model.extend((), target)[0]
+            options.append(_Option(estimate, Derivation(score, target, features)))
         return heapq.nlargest(_OPTIONS, options)
 
     def _translate(self, source: Phrase, n: int) -> list[Derivation]:
         """Up to `n` distinct outputs, best first."""
         size, extend = len(source), self._model.extend
-        spans = {span: own for span in self._spans(size) if (own := self._options(source[slice(*span)]))}
-        outlook_of = _outlooks(size, {span: own[0].estimate for span, own in spans.items()})
+        spans = {span: options for span in self._spans(size) if (options := self._options(source[slice(*span)]))}
+        outlook_of = _outlooks(size, {span: options[0].estimate for span, options in spans.items()})
         stacks: list[dict[_Signature, _Node]] = [{(0, 0, (START,)): _Node(0, 0)}, *({} for _ in source)]
         floors = [-math.inf] * (size + 1)
         for count, stack in enumerate(stacks[:-1]):
@@ -112,7 +111,7 @@ class Decoder:
         return ((i, j) for i in range(size) for j in range(i + 1, min(size, i + self.table.longest) + 1))
 
     def _next_spans(self, covered: int, last: int, size: int) -> Iterator[tuple[int, int]]:
-        """None is so far on that the first gap could not be reached from it."""
+        """The spans that may come next. None is so far on that the first gap could not be reached from it."""
         gap = _first_gap(covered)
         for start in range(max(gap, last - _LONGEST_JUMP), min(size, last + _LONGEST_JUMP + 1)):
             for end in range(start + 1, min(size, start + self.table.longest) + 1):
@@ -134,14 +133,14 @@ class Decoder:
         totals = [0.0] + [-math.inf] * len(target)
         for end in range(1, len(target) + 1):
             alone = self._model.alone(target[end - 1]) or _UNKNOWN_WORD
-            ways = [totals[end - 1] + math.log(_UNSEEN_SHARE) + alone]
-            ways += [
+            logs = [totals[end - 1] + math.log(_UNSEEN_SHARE) + alone]
+            logs += [
                 totals[start] + math.log((1 - _UNSEEN_SHARE) * share)
                 for start in range(end)
                 if (share := spread.get(target[start:end]))
             ]
-            top = max(ways)
-            totals[end] = top + math.log(sum(math.exp(way - top) for way in ways))
+            top = max(logs)
+            totals[end] = top + math.log(sum(math.exp(log - top) for log in logs))
         return totals[-1]
 
     def _entries(self, source: Phrase) -> list[PhraseEntry]:
@@ -179,12 +178,11 @@ def _best_paths(last: _Node, n: int) -> list[Derivation]:
         steps = ((arc.option.score + _FLUENCY * arc.fluency + _JUMP * arc.jump, arc) for arc in node.arcs)
         likeliest = heapq.nlargest(2 * n, steps, key=lambda step: step[0] + step[1].before.score)
         found: dict[Phrase, Derivation] = {}
-        ways = [(path.score + gain, path, arc) for gain, arc in likeliest for path in paths(arc.before)]
-        for score, path, (_, option, fluency, jump) in sorted(ways, key=itemgetter(0), reverse=True):
+        extended = [(path.score + gain, path, arc) for gain, arc in likeliest for path in paths(arc.before)]
+        for score, path, (_, option, fluency, jump) in sorted(extended, key=itemgetter(0), reverse=True):
             if (words := path.words + option.words) not in found:
-                found[words] = Derivation(
-                    score, words, tuple(map(add, path.features, (*option.features, fluency, jump)))
-                )
+                features = tuple(map(add, path.features, (*option.features, fluency, jump)))
+                found[words] = Derivation(score, words, features)
                 if len(found) == n:
                     break
         return list(found.values())

@@ -40,13 +40,13 @@ def arpa_lines(side: Side, order: int = 5) -> Iterator[str]:
         lower = probabilities[-1][grams[n - 1].numbers[places + 1]] if n else 1 / len(places)
         probabilities.append((counts - discounts) / totals[contexts] + backoffs[-1][contexts] * lower)
 
-    yield from ("\\data\\", *(f"ngram {n}={len(own.places) + (n == 1)}" for n, own in enumerate(grams, 1)))
+    yield from ("\\data\\", *(f"ngram {n}={len(places) + (n == 1)}" for n, (_, places) in enumerate(grams, 1)))
     tokens = np.array(side.words, object)[side.ids].tolist()
-    for n, ((_, places), own) in enumerate(zip(grams, probabilities, strict=True), 1):
+    for n, ((_, places), values) in enumerate(zip(grams, probabilities, strict=True), 1):
         yield from ("", f"\\{n}-grams:")
         if n == 1:
             yield f"{math.log10(backoffs[0][0] / len(places)):.6g}\t{UNKNOWN}\t0"
-        logs = np.where(is_start[places] & (n == 1), _NEVER, np.log10(own)).tolist()
+        logs = np.where(is_start[places] & (n == 1), _NEVER, np.log10(values)).tolist()
         ends = [f"\t{value:.6g}" for value in np.log10(backoffs[n]).tolist()] if n < order else [""] * len(logs)
         for place, value, end in zip(places.tolist(), logs, ends, strict=True):
             yield f"{value:.6g}\t{' '.join(tokens[place : place + n])}{end}"

@@ -1,4 +1,4 @@
-"""Words pairs from the alignments between texts and their paraphrases, as Mallinson et al. 2017 propose."""
+"""Phrase pairs from the alignments between texts and their paraphrases, as Mallinson et al. 2017 propose."""
 
 import math
 from collections import Counter, defaultdict
@@ -10,14 +10,13 @@ import numpy as np
 
 from paranet_jax.similarity.alignment import Alignment
 from paranet_jax.smt.corpus import Links, Side
-from paranet_jax.smt.phrases import consistent_spans
+from paranet_jax.smt.phrases import Phrase, consistent_spans
 from paranet_jax.text.words import WORD
 
 LONGEST = 4
-Words = tuple[str, ...]
 
 _DOUBT = 4
-"""So many more texts are taken to speak against each pair, because one that is found once is often an accident."""
+"""Added to each pair's count in its mean score, because a pair that is found once is often an accident."""
 _STEM = 5
 _ONE_STEM_SHARE = 0.25
 
@@ -30,9 +29,9 @@ class PhrasePair(NamedTuple):
 
 def reworded_phrases(alignment: Alignment) -> Iterator[PhrasePair]:
     """Pairs that agree with the links, share no linked word, and leave no unaligned word beside them."""
-    a, b = (_without_first_capital(own) for own in (alignment.words_a, alignment.words_b))
+    a, b = (_without_first_capital(words) for words in (alignment.words_a, alignment.words_b))
     links = sorted(alignment.links)
-    sides = [Side([""], np.zeros(len(own), int), np.array([len(own)])) for own in (a, b)]
+    sides = [Side([""], np.zeros(len(words), int), np.array([len(words)])) for words in (a, b)]
     left, right = consistent_spans(sides[0], sides[1], Links(*np.array(links, int).reshape(-1, 2).T), LONGEST)
     loose_a, loose_b = set(alignment.unaligned_a), set(alignment.unaligned_b)
     for i, k, j, m in np.stack([*left, *right], axis=1).tolist():
@@ -43,7 +42,7 @@ def reworded_phrases(alignment: Alignment) -> Iterator[PhrasePair]:
             yield PhrasePair(" ".join(a[i:k]), " ".join(b[j:m]), tuple((x - i, y - j) for x, y in inside))
 
 
-def _without_first_capital(words: Sequence[str]) -> Words:
+def _without_first_capital(words: Sequence[str]) -> Phrase:
     return tuple(word.lower() if place == 0 and word.istitle() else word for place, word in enumerate(words))
 
 
@@ -64,7 +63,7 @@ class Miner:
                 self._links.setdefault((phrase, paraphrase), links)
         for pair, score in best.items():
             self._scores[pair].append(score)
-        sides = (own for alignment, _ in paraphrases for own in (alignment.words_a, alignment.words_b))
+        sides = (words for alignment, _ in paraphrases for words in (alignment.words_a, alignment.words_b))
         self._phrases.update({phrase for words in sides for phrase in _phrases_in(_without_first_capital(words))})
 
     def pairs(self, min_count: int) -> list[tuple[str, str]]:
@@ -75,7 +74,7 @@ class Miner:
         rules = []
         for pair, alike in likeness.items():
             count, total = len(self._scores[pair]), sum(self._scores[pair])
-            forward, backward = (count / self._phrases[own] for own in pair)
+            forward, backward = (count / self._phrases[phrase] for phrase in pair)
             score = (forward * backward) ** 0.25 * total / (count + _DOUBT) * alike
             score *= _ONE_STEM_SHARE if _share_a_stem(*pair) else 1
             features = {"Score": score, "Count": count, "MeanSentenceScore": total / count, "Match": alike}
@@ -94,6 +93,6 @@ def _share_a_stem(a: str, b: str) -> bool:
     )
 
 
-def _phrases_in(words: Words) -> Iterator[str]:
+def _phrases_in(words: Phrase) -> Iterator[str]:
     sizes = range(1, LONGEST + 1)
     return (" ".join(words[start : start + size]) for size in sizes for start in range(len(words) - size + 1))

@@ -37,7 +37,7 @@ _NATS_PER_SELF_BLEU = 20
 
 
 @dataclass(frozen=True)
-class _Words:
+class _TableTokenizer:
     """Any word can pass through a phrase table, but only those in it are common."""
 
     table: PhraseTable
@@ -70,16 +70,16 @@ class ParaStat(Paraphraser):
         """Open a folder from `paranet lexicon`, or one that holds such a folder for each pivot language.
 
         `language` is that of the texts. `pivots` is the number for each of the `languages`, and `beam` that of the
-        ways back from each pivot.
+        back-translations of each pivot.
         """
         require_count("pivots", pivots, MAX_BEAM)
         require_count("beam", beam, MAX_BEAM)
         lexicons = Lexicons.read(folder, language, languages)
-        return cls(lexicons, PhraseRoutes(lexicons.ways, pivots, beam))
+        return cls(lexicons, PhraseRoutes(lexicons.by_language, pivots, beam))
 
     @property
     def languages(self) -> list[str]:
-        return list(self._routes.ways)
+        return list(self._routes.by_language)
 
     def _raw(self, text: str, n: int) -> Paraphrases:
         """By Eq. 9 alone, which is also the score."""
@@ -87,7 +87,7 @@ class ParaStat(Paraphraser):
             return Paraphrases(text, [f"the line {TOO_LONG}" if has_words(text) else "the line has no words"])
         results = Paraphrases(text, (), (path.shown() for path in self._routes.paths(self._routes.words(text))))
         best = _ranked(self._routes.candidates(text, n), UNTUNED)[:n]
-        results += (Paraphrase(one.text, min(1.0, math.exp(one.features[0]))) for one in best)
+        results += (Paraphrase(candidate.text, min(1.0, math.exp(candidate.features[0]))) for candidate in best)
         return results
 
     def tune(
@@ -97,27 +97,19 @@ class ParaStat(Paraphraser):
 
         Each source is one sentence, with a list of reference paraphrases. Gives the mean iBLEU before and after.
         """
-        texts, wanted = list(each_text(sources, "sources")), [list(each_text(own, "references")) for own in references]
+        texts = list(each_text(sources, "sources"))
+        wanted = [list(each_text(group, "references")) for group in references]
         if len(texts) != len(wanted) or not all(wanted):
-            raise ParaNetError(
-                f"There are {len(texts)} sources but {sum(map(bool, wanted))} with references; give each some"
-            )
+            count = sum(map(bool, wanted))
+            raise ParaNetError(f"There are {len(texts)} sources but {count} with references; give each some")
         reader, lists = self.reader(), []
         with progress_bar(len(texts), "line", progress) as bar:
-            for text, own in zip(texts, wanted, strict=True):
-                if (
-                    has_words(text)
-                    and _fits(text)
-                    and (
-                        found := _sound(
-                            reader, (sentence := reader.sentence(text)), self._routes.candidates(sentence.shown)
-                        )
-                    )
-                ):
-                    gains = {output: ibleu(output, text, own) for output in {one.text for one in found}}
-                    lists.append(
-                        Choices(np.array([one.features for one in found]), np.array([gains[one.text] for one in found]))
-                    )
+            for text, group in zip(texts, wanted, strict=True):
+                sentence = reader.sentence(text) if has_words(text) and _fits(text) else None
+                if sentence and (found := _sound(reader, sentence, self._routes.candidates(sentence.shown))):
+                    outputs, features = zip(*found, strict=True)
+                    gains = {output: ibleu(output, text, group) for output in set(outputs)}
+                    lists.append(Choices(np.array(features), np.array([gains[output] for output in outputs])))
                 bar.update()
         if not lists:
             raise ParaNetError(
@@ -143,14 +135,13 @@ class ParaStat(Paraphraser):
         _check_measure(measure)
         pairs, scores = checked_pairs(_fits, a, b), []
         with progress_bar(len(pairs), "pair", progress) as bar:
-            for first, second in ((tidy(one), tidy(other)) for one, other in pairs):
-                if first == second or not (first and second):
-                    scores.append(float(first == second))
+            for left, right in (map(tidy, pair) for pair in pairs):
+                if left == right or not (left and right):
+                    scores.append(float(left == right))
                 else:
-                    both = [self._routes.words(as_read(text)) for text in (first, second)]
-                    scores.append(
-                        min(ALMOST, sum(_one_way(self._routes, measure, union, *own) for own in (both, both[::-1])) / 2)
-                    )
+                    both = [self._routes.words(as_read(text)) for text in (left, right)]
+                    total = sum(_directed_score(self._routes, measure, union, *pair) for pair in (both, both[::-1]))
+                    scores.append(min(ALMOST, total / 2))
                 bar.update()
         return np.array(scores)
 
@@ -182,22 +173,25 @@ class ParaStat(Paraphraser):
 
     def varied(self, languages: str | None = None, pivots: int | None = None) -> "ParaStat":
         routes = self._routes
-        ways = {code: routes.ways[code] for code in (languages.split(",") if languages else self.languages)}
-        return ParaStat(self._lexicons, PhraseRoutes(ways, pivots or routes.pivots, routes.beam))
+        by_language = {
+            code: routes.by_language[code] for code in (languages.split(",") if languages else self.languages)
+        }
+        return ParaStat(self._lexicons, PhraseRoutes(by_language, pivots or routes.pivots, routes.beam))
 
     def round_trip(self, texts: Sequence[str], language: str) -> list[str]:
-        routes = PhraseRoutes({language: self._routes.ways[language]}, 1, 1)
+        routes = PhraseRoutes({language: self._routes.by_language[language]}, 1, 1)
         return [routes.candidates(text)[0].text if has_words(text) and _fits(text) else "" for text in texts]
 
     def reader(self, keep: Keep | Iterable[Keep] = (), avoid: str | Iterable[str] = ()) -> PassageReader:
-        return PassageReader(_Words(self._routes.table), self._lexicons.language, MAX_SOURCE_TOKENS, keep, avoid)
+        return PassageReader(
+            _TableTokenizer(self._routes.table), self._lexicons.language, MAX_SOURCE_TOKENS, keep, avoid
+        )
 
     def _method(self, reader: PassageReader, wanted: Wanted) -> Method[Any, Any]:
         _refuse_sampling(wanted)
         weights = self._lexicons.weights.copy()
-        weights[FEATURES.index("self_bleu")] -= (
-            (wanted.diversity - DIVERSITY) * _NATS_PER_SELF_BLEU * np.abs(weights).sum()
-        )
+        charge = (wanted.diversity - DIVERSITY) * _NATS_PER_SELF_BLEU * np.abs(weights).sum()
+        weights[FEATURES.index("self_bleu")] -= charge
         return _PhraseMethod(self._routes, reader, wanted, weights)
 
     def _iter_raw(self, texts: Iterable[str], wanted: Wanted, progress: bool) -> Iterator[Paraphrases]:
@@ -219,13 +213,11 @@ class _PhraseMethod:
     window: int = _WINDOW
 
     def propose(self, sentences: Sequence[Sentence]) -> dict[Sentence, Proposal[Candidate]]:
-        routes = self.routes
-        return {
-            sentence: Proposal(
-                [path.shown() for path in routes.paths(routes.words(sentence.shown))], routes.candidates(sentence.shown)
-            )
-            for sentence in sentences
-        }
+        routes, proposals = self.routes, {}
+        for sentence in sentences:
+            pivots = [path.shown() for path in routes.paths(routes.words(sentence.shown))]
+            proposals[sentence] = Proposal(pivots, routes.candidates(sentence.shown))
+        return proposals
 
     def check(self, proposals: Mapping[Sentence, Proposal[Candidate]]) -> dict[Sentence, list[Candidate]]:
         return {sentence: _sound(self.reader, sentence, found) for sentence, (_, found) in proposals.items()}
@@ -236,7 +228,7 @@ class _PhraseMethod:
         for text, _ in _ranked(checked, self.weights):
             if len(chosen) < self.wanted.n and wording(text) not in chosen:
                 target = self.routes.words(self.reader.sentence(text).shown)
-                score = min(ALMOST, _one_way(self.routes, "cross-likelihood", False, source, target))
+                score = min(ALMOST, _directed_score(self.routes, "cross-likelihood", False, source, target))
                 chosen |= {wording(text): Choice(text, score)} if score >= self.wanted.min_score else {}
         return list(chosen.values())
 
@@ -251,7 +243,7 @@ def _sound(reader: PassageReader, sentence: Sentence, candidates: Iterable[Candi
     return sound
 
 
-def _one_way(routes: PhraseRoutes, measure: str, union: bool, source: Phrase, target: Phrase) -> float:
+def _directed_score(routes: PhraseRoutes, measure: str, union: bool, source: Phrase, target: Phrase) -> float:
     paths = routes.united(source, target) if union else routes.paths(source)
     if measure == "cross-likelihood":
         losses = np.subtract(routes.outward(paths, target), routes.outward(paths, source))
@@ -273,7 +265,7 @@ def _refuse_sampling(wanted: Wanted) -> None:
 
 
 def _ranked(candidates: Sequence[Candidate], weights: FeatureWeights) -> list[Candidate]:
-    return sorted(candidates, key=lambda one: -(one.features @ weights))
+    return sorted(candidates, key=lambda candidate: -(candidate.features @ weights))
 
 
 def _check_measure(measure: str) -> None:

@@ -17,6 +17,7 @@ from paranet_jax.smt.corpus import Links, Side, between_spaces, escaped
 Phrase = tuple[str, ...]
 
 _FLOOR = 1e-30
+_LINE = "{} ||| {} ||| {:.4g} {:.4g} {:.4g} {:.4g} |||  ||| {} {} {}"
 
 
 class Spans(NamedTuple):
@@ -29,9 +30,8 @@ def consistent_spans(source: Side, target: Side, links: Links, longest: int) -> 
     lows, highs = np.full(len(source.ids), len(target.ids)), np.full(len(source.ids), -1)
     np.minimum.at(lows, links.source, links.target)
     np.maximum.at(highs, links.source, links.target)
-    before = [
-        _running(np.bincount(own, minlength=len(side.ids))) for own, side in zip(links, (source, target), strict=True)
-    ]
+    sides = zip(links, (source, target), strict=True)
+    before = [_running(np.bincount(places, minlength=len(side.ids))) for places, side in sides]
     found, low, high = [np.zeros((4, 0), int)], lows, highs
     for size in range(1, min(longest, len(lows)) + 1):
         start = np.arange(len(lows) - size + 1)
@@ -101,23 +101,25 @@ def _numbered(side: Side, spans: Spans, longest: int) -> tuple[Int[np.ndarray, "
 def phrase_table(source: Side, target: Side, links: Links, longest: int) -> Iterator[str]:
     """Lines in Moses's format and order, with an empty alignment field. A pair has its highest lexical weights."""
     left, right = consistent_spans(source, target, links, longest)
-    (sources, source_texts), (targets, target_texts) = (
-        _numbered(source, left, longest),
-        _numbered(target, right, longest),
-    )
+    sources, source_texts = _numbered(source, left, longest)
+    targets, target_texts = _numbered(target, right, longest)
     pairs, of_spans, counts = np.unique(sources * len(target_texts) + targets, return_inverse=True, return_counts=True)
     backward, forward = np.zeros((2, len(pairs)))
     np.maximum.at(forward, of_spans, _lexical_weights(source, target, links, right))
     np.maximum.at(backward, of_spans, _lexical_weights(target, source, Links(*links[::-1]), left))
     f, e = np.divmod(pairs, len(target_texts))
     f_counts, e_counts = np.bincount(sources)[f], np.bincount(targets)[e]
-    ranks = [np.argsort(sorted(range(len(own)), key=lambda i: f"{own[i]} |||")) for own in (source_texts, target_texts)]
     columns = (f, e, counts / e_counts, backward, counts / f_counts, forward, e_counts, f_counts, counts)
-    for some in np.array_split(np.lexsort((ranks[1][e], ranks[0][f])), 1 + len(pairs) // 100_000):
-        for i, j, *numbers in zip(*(column[some].tolist() for column in columns), strict=True):
-            yield "{} ||| {} ||| {:.4g} {:.4g} {:.4g} {:.4g} |||  ||| {} {} {}".format(
-                source_texts[i], target_texts[j], *numbers
-            )
+    for block in np.array_split(
+        np.lexsort((_ranks(target_texts)[e], _ranks(source_texts)[f])), 1 + len(pairs) // 100_000
+    ):
+        for i, j, *numbers in zip(*(column[block].tolist() for column in columns), strict=True):
+            yield _LINE.format(source_texts[i], target_texts[j], *numbers)
+
+
+def _ranks(phrases: list[str]) -> Int[np.ndarray, "phrase"]:
+    """Each phrase's place when whole lines are sorted."""
+    return np.argsort(sorted(range(len(phrases)), key=lambda i: f"{phrases[i]} |||"))
 
 
 class PhraseEntry(NamedTuple):
@@ -138,9 +140,9 @@ class PhraseTable:
 
     def entries(self, source: Phrase) -> list[PhraseEntry]:
         found = []
-        for first, second, scores in self._rows.get(" ".join(source), ()):
+        for left, right, scores in self._rows.get(" ".join(source), ()):
             logs = tuple(math.log(max(float(score), _FLOOR)) for score in scores.split()[:4])
-            target, logs = (first, logs[2:] + logs[:2]) if self._backward else (second, logs)
+            target, logs = (left, logs[2:] + logs[:2]) if self._backward else (right, logs)
             found.append(PhraseEntry(tuple(between_spaces(target)), logs))
         return found
 

@@ -3,9 +3,8 @@ import math
 import pytest
 
 from paranet_jax import ParaNetError
-from paranet_jax.evaluation.generation import Example, measure, read_examples, summarise
-from paranet_jax.evaluation.intervals import estimate
-from paranet_jax.files.output import Output
+from paranet_jax.evaluation.generation import Example, SystemOutput, measure, read_examples, summarise
+from paranet_jax.evaluation.reports import estimate
 from paranet_jax.text.metrics import bleu, overlap
 
 
@@ -27,12 +26,12 @@ def test_intervals_match_the_normal_approximation():
 def test_usable_needs_an_output_that_is_faithful_and_reworded():
     examples = [Example("the shop is shut", ["the store is closed"])] * 4
     ours = [
-        [Output("the store is closed", 0.9), Output("owls hunt", 0.8), Output("bats hunt", 0.7)],
-        [Output("The shop is shut!", 0.85)],
-        [Output("owls hunt", 0.4)],
+        [SystemOutput("the store is closed", 0.9), SystemOutput("owls hunt", 0.8), SystemOutput("bats hunt", 0.7)],
+        [SystemOutput("The shop is shut!", 0.85)],
+        [SystemOutput("owls hunt", 0.4)],
         [],
     ]
-    systems = {"ours": ours, "round trip, fr": [[]] * 4, "round trip, de": [[Output("a store is closed")]] * 4}
+    systems = {"ours": ours, "round trip, fr": [[]] * 4, "round trip, de": [[SystemOutput("a store is closed")]] * 4}
 
     def judge(pairs):
         return ["hunt" not in text for _, text in pairs]

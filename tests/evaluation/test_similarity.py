@@ -7,8 +7,7 @@ from scipy import stats
 
 from paranet_jax import ParaNetError
 from paranet_jax.cli.main import main
-from paranet_jax.evaluation.datasets import READERS, Answers, read_pit, read_sts, sample
-from paranet_jax.search.loop import Rules
+from paranet_jax.evaluation.datasets import READERS, Answers, OfficialMetrics, read_pit, read_sts, sample
 from paranet_jax.text.metrics import token_cosine
 from tests import tiny
 
@@ -61,7 +60,7 @@ def test_sts_weighs_each_file_s_correlation_by_its_rated_pairs():
     pairs, scores = read_sts(["2015"]), np.random.default_rng(0).random(12)
     assert [pair[:3] for pair in pairs[:3]] == [('"a', "b", 1), ("e", 'f"', 2.5), ("g", "h", 4)]
     parts = stats.pearsonr(scores[:3], [1, 2.5, 4]).statistic, stats.pearsonr(scores[3:], DIGITS[:9]).statistic
-    mean, low, high = Rules("sts", pairs).figures(Answers(scores))["Pearson"]
+    mean, low, high = OfficialMetrics("sts", pairs).figures(Answers(scores))["Pearson"]
     assert low < mean == pytest.approx(parts[0] / 4 + parts[1] * 3 / 4) and mean < high
 
 

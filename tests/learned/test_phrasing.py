@@ -28,7 +28,7 @@ def test_it_expects_the_ibleu_that_the_references_habit_gives(habit):
     assert model.is_sound()
     for number in range(100, 105):
         own = drafts(number)
-        texts = [*own.k_best, *own.steered, own.source, f"Person{number} bought"]
+        texts = [*own.k_best, *own.biased, own.source, f"Person{number} bought"]
         truth = [ibleu(text, own.source, [sentence(number, **habit)]) for text in texts]
         expected = model.expected_ibleu(own, texts)
         assert expected.argmax() == np.argmax(truth)
@@ -41,7 +41,7 @@ def test_a_fitted_source_is_rated_as_if_its_references_had_not_been_counted():
     with_it = Phrasing.fit(references, drawn)
     counted = references.pop(own.source)
     without = Phrasing.fit(references, drawn)._replace(coefficients=with_it.coefficients)
-    texts = [*own.k_best, *own.steered]
+    texts = [*own.k_best, *own.biased]
     np.testing.assert_allclose(with_it.expected_ibleu(own, texts, counted), without.expected_ibleu(own, texts))
     assert not np.allclose(with_it.expected_ibleu(own, texts), without.expected_ibleu(own, texts))
 

@@ -4,9 +4,8 @@ from numpy.lib.recfunctions import unstructured_to_structured
 from scipy import stats
 from sklearn.metrics import f1_score
 
-from paranet_jax.learned.agreement import best_threshold, f1, pearson, spearman
 from paranet_jax.learned.features import as_table
-from paranet_jax.learned.regression import Regressor, extra_trees, grow, held_out
+from paranet_jax.learned.regression import Regressor, best_threshold, extra_trees, f1, grow, held_out, pearson, spearman
 
 
 @pytest.mark.parametrize("leaf", [1, 3, 500])

@@ -52,7 +52,7 @@ def all_derivations(way, source):
 def test_the_decoder_finds_what_brute_force_does(text, stat, monkeypatch):
     monkeypatch.setattr(decoder, "_MARGIN", 50)
     monkeypatch.setattr(decoder, "_STACK", 500)
-    way, best = stat._routes.ways["fr"].back, {}
+    way, best = stat._routes.by_language["fr"].back, {}
     for words, features in all_derivations(way, tuple(text.split())):
         best[words] = max(best.get(words, -math.inf), features @ decoder._WEIGHTS)
     found = way.translate(tuple(text.split()), 4)
@@ -68,7 +68,9 @@ def test_pivots_are_combined_by_equation_9(stat):
     assert {one.language for one in found.pivots} == {"fr", "de"} and found.pivots[0].text == "Le chien voit un oiseau."
     routes, target = stat._routes, ("a", "hound")
     paths = routes.paths(routes.words(found.source))
-    expected = sum(own.weight * math.exp(routes.ways[own.language].back.log_prob(own.words, target)) for own in paths)
+    expected = sum(
+        own.weight * math.exp(routes.by_language[own.language].back.log_prob(own.words, target)) for own in paths
+    )
     assert stat.log_prob([found.source], ["A hound"]) == pytest.approx([math.log(expected)])
 
 
