@@ -19,18 +19,20 @@ def compare(job: Job, pairs: Pairs, systems: Sequence[str], rounds: int) -> list
     if any(system.startswith("ctranslate2") for system in systems):
         with Worker() as worker:
             worker.call(_convert, job.model)
-    one = [sorted(pairs, key=lambda pair: len(pair[0]))[len(pairs) // 2]]
+    single = [sorted(pairs, key=lambda pair: len(pair[0]))[len(pairs) // 2]]
     with TemporaryDirectory() as empty, ExitStack() as stack:
         caches = {system: empty if system.startswith("paranet") else None for system in systems}
         workers = {system: stack.enter_context(Worker(caches[system])) for system in systems}
         # The peers compile nothing, so the one sentence that times their first result warms them up too.
-        first = {system: _first_result(workers[system], system, job, one) for system in systems if not caches[system]}
+        first = {
+            system: _first_result(workers[system], system, job, single) for system in systems if not caches[system]
+        }
         cold = {system: workers[system].run(system, job, pairs) for system in systems if caches[system]}
         turns = [{system: workers[system].run(system, job, pairs) for system in systems} for _ in range(rounds)]
         for system in cold:
-            workers[system].run(system, job, one)
+            workers[system].run(system, job, single)
             with Worker(empty) as fresh:
-                first[system] = _first_result(fresh, system, job, one)
+                first[system] = _first_result(fresh, system, job, single)
 
     ours, rows = turns[-1][systems[0]], []
     operations = useful_operations(job, pairs, ours)
@@ -62,10 +64,10 @@ def _outcome(job: Job, pairs: Pairs, run: Run, seconds: float) -> dict[str, floa
     }
 
 
-def _first_result(unused: Worker, system: str, job: Job, one: Pairs) -> float:
+def _first_result(unused: Worker, system: str, job: Job, single: Pairs) -> float:
     """From the start of the process."""
     start = time.perf_counter()
-    unused.run(system, job, one)
+    unused.run(system, job, single)
     return time.perf_counter() - start
 
 

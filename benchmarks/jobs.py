@@ -53,8 +53,8 @@ def tokenizer(model: str) -> Tokenizer:
 
 
 def prompted(model: str, text: str, source: str, target: str) -> Tokens:
-    own = tokenizer(model)
-    return own.encode(text if isinstance(own, MarianTokenizer) else fill_prompt(DEFAULT_PROMPT, source, target) + text)
+    prompt = "" if isinstance(tokenizer(model), MarianTokenizer) else fill_prompt(DEFAULT_PROMPT, source, target)
+    return tokenizer(model).encode(prompt + text)
 
 
 def token_pairs(job: Job, pairs: Pairs) -> list[tuple[Tokens, Tokens]]:

@@ -52,7 +52,7 @@ def _shortlist_rows(options: argparse.Namespace) -> list[dict[str, Any]]:
         name: Translator.load(options.model, *options.direction.split(":"), shortlist=folder)
         for name, folder in (("shortlist", options.shortlist), ("whole vocabulary", None))
     }
-    outputs = {name: [found[0].text for found in own.translate(sources)] for name, own in systems.items()}
+    outputs = {name: [found[0].text for found in system.translate(sources)] for name, system in systems.items()}
     seconds: dict[str, list[float]] = {name: [] for name in systems}
     for _ in range(options.rounds):
         for name, translator in systems.items():
@@ -63,11 +63,11 @@ def _shortlist_rows(options: argparse.Namespace) -> list[dict[str, Any]]:
         {
             "sentences": len(sources),
             "system": name,
-            "sentences_per_second": len(sources) / median(own),
-            "time_ratio": median(np.divide(own, seconds["shortlist"])),
+            "sentences_per_second": len(sources) / median(times),
+            "time_ratio": median(np.divide(times, seconds["shortlist"])),
             "bleu": BLEU().corpus_score(outputs[name], [references]).score,
         }
-        for name, own in seconds.items()
+        for name, times in seconds.items()
     ]
 
 

@@ -62,7 +62,7 @@ def main() -> None:
         for row in compare(job, Workload(None).pairs(job, options.sentences), options.systems, options.rounds):
             if "bleu" in row and not np.isclose(row.pop("tokens_per_second") / row["sentences_per_second"], job.length):
                 raise SystemExit(f"The outputs of {row['system']} do not have {job.length} tokens")
-            rows.append({"job": job.kind} | {key: own for key, own in row.items() if key != "bleu"})
+            rows.append({"job": job.kind} | {key: value for key, value in row.items() if key != "bleu"})
     print(report.table(rows))
     report.write_tables(options.output.with_suffix(".md"), {"marian": rows})
 

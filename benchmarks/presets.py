@@ -53,8 +53,8 @@ def main() -> None:
         ]
     seconds = {name: median(turn[name][0] for turn in turns[1:]) for name in workers}
     print("| System | Lines/s | Time ÷ the round trip's | Peak (GB) |\n|---|---|---|---|")
-    for name, own in seconds.items():
-        print(f"| {name} | {len(texts) / own:.2f} | {own / seconds[_PEER]:.2f} | {turns[-1][name][1] / 1e6:.1f} |")
+    for name, spent in seconds.items():
+        print(f"| {name} | {len(texts) / spent:.2f} | {spent / seconds[_PEER]:.2f} | {turns[-1][name][1] / 1e6:.1f} |")
 
 
 if __name__ == "__main__":

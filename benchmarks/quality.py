@@ -21,7 +21,7 @@ def recovery(folder: Path, count: int) -> None:
     systems = []
     for languages, pivots in (("fr,de,ro", 2), ("fr", 1), ("de", 1), ("ro", 1)):
         results = ParaNet.load(languages=languages, pivots=pivots).paraphrase(sources, n=1, raw=True)
-        systems.append((f"{languages} | {pivots}", [own[0].text if own else "" for own in results]))
+        systems.append((f"{languages} | {pivots}", [result[0].text if result else "" for result in results]))
     _, table = PairedTest(systems, {"chrF": sacrebleu.CHRF()}, references=[sources], test_type="bs")()
     print("| Languages | Pivots in each | chrF | 95% interval | p against the first row |\n|---|---|---|---|---|")
     for name, result in zip(*table.values(), strict=True):
@@ -47,13 +47,14 @@ def settings(paths: Sequence[Path], count: int) -> None:
     print("|---|---|---|---|---|---|---|")
     for pivots, beam, prompt in SETTINGS:
         config: dict[str, Any] = {"pivots": pivots, "beam": beam, "inbound": {"prompt": prompt}}
-        raw = [[one.text for one in own] or [""] for own in ParaNet.load(config).paraphrase(sources, n=beam, raw=True)]
-        fresh = [[text for text in own if wording(text) != wording(row[0])] for own, row in zip(raw, rows, strict=True)]
-        firsts = list(zip((own[0] if own else "" for own in fresh), rows, strict=True))
-        to_source = sacrebleu.corpus_chrf([own[0] for own in raw], [sources]).score
+        results = ParaNet.load(config).paraphrase(sources, n=beam, raw=True)
+        raw = [[found.text for found in result] or [""] for result in results]
+        fresh = [[t for t in texts if wording(t) != wording(row[0])] for texts, row in zip(raw, rows, strict=True)]
+        firsts = list(zip((texts[0] if texts else "" for texts in fresh), rows, strict=True))
+        to_source = sacrebleu.corpus_chrf([texts[0] for texts in raw], [sources]).score
         to_references = mean(sacrebleu.sentence_chrf(text, row[1:]).score for text, row in firsts)
         ibleu = 100 * mean(0.8 * bleu(text, row[1:]) - 0.2 * bleu(text, row[:1]) for text, row in firsts)
-        full = mean(len(set(map(wording, own))) >= 3 for own in fresh)
+        full = mean(len(set(map(wording, texts))) >= 3 for texts in fresh)
         figures = f"{to_source:.1f} | {to_references:.1f} | {ibleu:.1f} | {full:.0%}"
         print(f"| {pivots} | {beam} | `{prompt}` | {figures} |", flush=True)
 

@@ -48,7 +48,7 @@ def _open(system: str, size: str, architecture: str) -> tuple[float, Callable[[]
     from paranet_jax.training.start import new_network
 
     name, changes, length = _CASES[size][architecture]
-    settings = read_settings(str(_CONFIGS / f"{name}.py"), [f"--config.{own}" for own in changes.split()])
+    settings = read_settings(str(_CONFIGS / f"{name}.py"), [f"--config.{change}" for change in changes.split()])
     network, rows = new_network(settings.model, settings.vocabulary.size), settings.batch.rows(length)
     tokens = np.random.default_rng(0).integers(3, settings.vocabulary.size, (2, 1, rows, length), np.int32)
     batch = Batch(tokens[0], tokens[1], np.arange(rows, dtype=np.uint32)[None])
@@ -89,13 +89,16 @@ def _compare(systems: list[str], size: str, architecture: str, rounds: int) -> d
         workers = {system: stack.enter_context(Worker()) for system in systems}
         for worker in workers.values():
             worker.call(keep_freed_memory)  # The peers gain from it too.
-        turns = [{own: workers[own].call(_time, own, size, architecture) for own in systems} for _ in range(rounds + 1)]
-    losses = {own: loss for own, (loss, _) in turns[0].items()}
+        turns = [
+            {system: workers[system].call(_time, system, size, architecture) for system in systems}
+            for _ in range(rounds + 1)
+        ]
+    losses = {system: loss for system, (loss, _) in turns[0].items()}
     if max(losses.values()) - min(losses.values()) > 0.01:
         raise SystemExit(f"The {architecture} networks are not the same: their losses are {losses}")
-    rates = {own: median(turn[own][1] for turn in turns[1:]) for own in systems}
-    row = {"network": architecture, "size": size} | {own: round(rate) for own, rate in rates.items()}
-    row["ours_over_best"] = rates[_OURS] / max(rates[own] for own in systems[1:])
+    rates = {system: median(turn[system][1] for turn in turns[1:]) for system in systems}
+    row = {"network": architecture, "size": size} | {system: round(rate) for system, rate in rates.items()}
+    row["ours_over_best"] = rates[_OURS] / max(rates[system] for system in systems[1:])
     print(row, losses, file=sys.stderr)
     return row
 
@@ -110,7 +113,7 @@ def main() -> None:
     options = parser.parse_args()
     os.environ["MALLOC_ARENA_MAX"] = "1"  # A worker may have threads before `keep_freed_memory` can say so.
     systems = [_OURS, *options.peers]
-    rows = [_compare(systems, size, own, options.rounds) for size in options.sizes for own in options.architectures]
+    rows = [_compare(systems, size, name, options.rounds) for size in options.sizes for name in options.architectures]
     print(report.table(rows))
     report.write_tables(Path(f"{options.output}.md"), {"training": rows})
 

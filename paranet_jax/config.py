@@ -14,13 +14,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from paranet_jax.errors import ParaNetError, require_count, require_share
 from paranet_jax.files.formats import FORMATS
 
-if TYPE_CHECKING:
-    pass
+Section = TypeVar("Section")
 
 MEASURES = ("match", "cross-likelihood", "pscore", "token-mix", "sentence-mix")
 PARASTAT_MEASURES = ("pscore", "cross-likelihood", "sentence-mix")
@@ -28,8 +27,6 @@ PARASTAT_MEASURES = ("pscore", "cross-likelihood", "sentence-mix")
 MAX_BEAM = 256
 DIVERSITY = 0.3
 MIN_SCORE = 0.3
-Section = TypeVar("Section")
-
 DTYPES = ("auto", "float32", "bfloat16", "int8")
 DEFAULT_PROMPT = "translate {source} to {target}: "
 
@@ -117,7 +114,7 @@ class TranslatorConfig:
 
 @dataclass(frozen=True)
 class Route:
-    """The way to one pivot language, and the way back."""
+    """The translators to one pivot language and back from it."""
 
     outbound: TranslatorConfig
     inbound: TranslatorConfig

@@ -107,22 +107,15 @@ class ParaNet(Paraphraser):
         cache: str | os.PathLike[str] | None = None,
         devices: Sequence[jax.Device] | None = None,
     ) -> "ParaNet":
-        """Open a preset, a config, a config file, or one checkpoint (folder or hub name) for both ways.
+        """Open a preset, a config, a config file, or one checkpoint (folder or hub name) for both directions.
 
         The other arguments override the config. `language` is that of the texts, `languages` are the pivots', and
         `pivots` is the number for each. `shortlist` is a folder of lexicons, which speed up the searches.
         `cache` is an SQLite file in which pivots and features are kept.
         """
         config = with_languages(resolve(model), language, languages)
-        changes = dict(
-            pivots=pivots,
-            pivot_mass=pivot_mass,
-            beam=beam,
-            shortlist=shortlist,
-            dtype=dtype,
-            batch_tokens=batch_tokens,
-            cache=cache,
-        )
+        changes: dict[str, Any] = {"pivots": pivots, "pivot_mass": pivot_mass, "beam": beam, "shortlist": shortlist}
+        changes |= {"dtype": dtype, "batch_tokens": batch_tokens, "cache": cache}
         config = updated(config, {key: value for key, value in changes.items() if value is not None})
         return cls(Routes.load(config, devices))
 

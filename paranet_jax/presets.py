@@ -1,9 +1,9 @@
 """The presets, and the config that a `--model` and a `--language` come to."""
 
-import dataclasses
 import json
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -35,11 +35,11 @@ def get_config(preset: str = "default") -> "ConfigDict":
 
     if preset not in PRESETS:
         raise ParaNetError(f"Unknown preset {preset!r}; choose from {', '.join(PRESETS)}")
-    return ConfigDict(dataclasses.asdict(PRESETS[preset]))
+    return ConfigDict(asdict(PRESETS[preset]))
 
 
 def resolve(model: "str | os.PathLike[str] | ConfigDict | Mapping[str, Any] | Config") -> Config:
-    """From a preset's name, a config, a config file, or one checkpoint that translates both ways."""
+    """From a preset's name, a config, a config file, or one checkpoint that translates in both directions."""
     if isinstance(model, Config):
         return model
     if not isinstance(model, str | os.PathLike):
@@ -54,10 +54,9 @@ def resolve(model: "str | os.PathLike[str] | ConfigDict | Mapping[str, Any] | Co
             f"No such folder or preset: {model!r}; give a preset ({', '.join(PRESETS)}), a config file, "
             "a model folder, or a hub name such as google/flan-t5-base"
         )
-    direction = TranslatorConfig(model if isinstance(model, str) else str(path.absolute()))
-    config = dataclasses.replace(
-        PRESETS["opus-mt" if "{target}" in direction.model else "default"], outbound=direction, inbound=direction
-    )
+    translator = TranslatorConfig(model if isinstance(model, str) else str(path.absolute()))
+    preset = PRESETS["opus-mt" if "{target}" in translator.model else "default"]
+    config = replace(preset, outbound=translator, inbound=translator)
     return _with_trained_languages(config, None) or config
 
 
@@ -69,9 +68,9 @@ def with_languages(config: Config, language: str | None, languages: str | Iterab
             # t5-small translates only from English.
             if short_code(str(language)) == config.language:
                 return with_languages(config, None, languages)
-            config = dataclasses.replace(config, outbound=OPUS_MT, inbound=OPUS_MT)
+            config = replace(config, outbound=OPUS_MT, inbound=OPUS_MT)
         trained = None if codes else _with_trained_languages(config, language)
-        return trained or dataclasses.replace(config, language=str(language), languages=codes or "en")
+        return trained or replace(config, language=str(language), languages=codes or "en")
     if codes is None:
         return config
     offered, any_pair = config.routes(), any(sign in config.outbound.model for sign in ("{target}", "opus-mt"))
@@ -80,11 +79,11 @@ def with_languages(config: Config, language: str | None, languages: str | Iterab
             f"Unknown pivot language {unknown[0]!r}; choose from {', '.join(offered)}, add it in a config, "
             "or use the opus-mt preset"
         )
-    return dataclasses.replace(config, languages=codes)
+    return replace(config, languages=codes)
 
 
 def _with_trained_languages(config: Config, language: str | None) -> Config | None:
-    """A model that was trained here, and serves both ways, says which round routes it can make."""
+    """A model that was trained here, and serves both directions, says which round trips it can make."""
     folder = Path(config.inbound.model).expanduser()
     try:
         content = json.loads((folder / "config.json").read_bytes())
@@ -100,4 +99,4 @@ def _with_trained_languages(config: Config, language: str | None) -> Config | No
             f"{f' from {language}' if language else ''}; "
             "train it in both directions, or name an outbound and an inbound model in a config"
         )
-    return dataclasses.replace(config, language=chosen, languages=",".join(pivots))
+    return replace(config, language=chosen, languages=",".join(pivots))

@@ -32,15 +32,14 @@ class System:
             max_decoding_length=self.job.max_length,
         )
         decode = tokenizer(self.job.model).decode
-        return [decode([self.ids[piece] for piece in own.hypotheses[0] if piece in self.ids]) for own in results]
+        return [decode([self.ids[piece] for piece in result.hypotheses[0] if piece in self.ids]) for result in results]
 
     def force(self, pairs: Pairs) -> list[float]:
         tokens = token_pairs(self.job, pairs)
         sources = [self._spelled(source) for source, _ in tokens]
         targets = [self._spelled(target[:-1]) for _, target in tokens]  # It adds the end token itself.
-        return [
-            sum(own.log_probs) for own in self.translator.score_batch(sources, targets, max_batch_size=_SCORING_BATCH)
-        ]
+        results = self.translator.score_batch(sources, targets, max_batch_size=_SCORING_BATCH)
+        return [sum(result.log_probs) for result in results]
 
     def _spelled(self, tokens: Tokens) -> list[str]:
         return [self.pieces[token] for token in tokens]

@@ -46,14 +46,14 @@ class System:
     def translate(self, pairs: Pairs) -> list[str]:
         texts = [source for source, _ in pairs]
         results = self.translator.translate(texts, beam=BEAM, max_length=self.job.max_length, progress=False)
-        return [own[0].text for own in results]
+        return [result[0].text for result in results]
 
     def force(self, pairs: Pairs) -> list[float]:
         return self.translator.log_prob(*zip(*pairs, strict=True), progress=False).tolist()
 
     def paraphrase(self, pairs: Pairs) -> list[str]:
         results = self.net.iter_paraphrase((source for source, _ in pairs), n=1, raw=True, progress=False)
-        return [own[0].text if own else "" for own in results]
+        return [result[0].text if result else "" for result in results]
 
     def score(self, pairs: Pairs) -> list[float]:
         return self.net.log_prob(*zip(*pairs, strict=True), progress=False).tolist()

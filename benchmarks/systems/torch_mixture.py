@@ -19,7 +19,7 @@ _ROWS = 96 if DEVICE == "cpu" else 4096
 
 class Sentence(NamedTuple):
     pivots: dict[Tokens, float]
-    cap: int
+    max_length: int
 
 
 class Hypothesis(NamedTuple):
@@ -40,7 +40,7 @@ def beam_search(
     network: Any, sentences: Sequence[Sentence], width: int, banned: Sequence[int], pieces: int, min_length: int
 ) -> list[list[Hypothesis]]:
     order = sorted(range(len(sentences)), key=lambda i: max(map(len, sentences[i].pivots)))
-    size = max(1, _ROWS // (width * max(len(own.pivots) for own in sentences)))
+    size = max(1, _ROWS // (width * max(len(sentence.pivots) for sentence in sentences)))
     results: dict[int, list[Hypothesis]] = {}
     for first in range(0, len(order), size):
         batch = [sentences[i] for i in order[first : first + size]]
@@ -53,11 +53,11 @@ class _Decoders:
     """One row for each pivot and beam. `owners` gives each pivot's place among the running sentences."""
 
     def __init__(self, network: Any, batch: Sequence[Sentence]) -> None:
-        inputs = padded([pivot for own in batch for pivot in own.pivots])
+        inputs = padded([pivot for sentence in batch for pivot in sentence.pivots])
         self.network, self.mask = network, inputs["attention_mask"]
         self.states = network.encoder(**inputs).last_hidden_state
-        self.owners = torch.tensor([i for i, own in enumerate(batch) for _ in own.pivots], device=DEVICE)
-        self.weights = torch.tensor([weight for own in batch for weight in own.pivots.values()], device=DEVICE)
+        self.owners = torch.tensor([i for i, sentence in enumerate(batch) for _ in sentence.pivots], device=DEVICE)
+        self.weights = torch.tensor([w for sentence in batch for w in sentence.pivots.values()], device=DEVICE)
         self.cache: Any = None
 
     def step(self, tokens: Any) -> Any:
@@ -103,10 +103,10 @@ def _search(
         running = []
         best = zip(candidates[:, :width, 1:].tolist(), totals.tolist(), scores[:, 0].tolist(), strict=True)
         for number, (rows, row_totals, leader) in zip(numbers, best, strict=True):
-            at_cap, own = length >= batch[number].cap, finished[number]
-            own += [Hypothesis(tuple(r), t) for r, t in zip(rows, row_totals, strict=False) if r[-1] == END or at_cap]
-            own[:] = sorted(own, key=lambda one: (one.tokens[-1] != END, -one.rank))[:width]
-            running.append(not at_cap and (len(own) < width or leader / length > own[-1].rank))
+            cut, top = length >= batch[number].max_length, finished[number]
+            top += [Hypothesis(tuple(r), t) for r, t in zip(rows, row_totals, strict=False) if r[-1] == END or cut]
+            top[:] = sorted(top, key=lambda found: (found.tokens[-1] != END, -found.rank))[:width]
+            running.append(not cut and (len(top) < width or leader / length > top[-1].rank))
         if not any(running):
             return finished
         numbers, kept = [n for n, on in zip(numbers, running, strict=True) if on], torch.tensor(running, device=DEVICE)

@@ -18,7 +18,7 @@ class Peer(torch.nn.Module):
     def __init__(self, network: Network, weights: dict[str, np.ndarray], dropout: float) -> None:
         super().__init__()
         self.sizes, self.rate = network.sizes, dropout
-        self.named = {name: torch.nn.Parameter(torch.tensor(own)) for name, own in weights.items()}
+        self.named = {name: torch.nn.Parameter(torch.tensor(array)) for name, array in weights.items()}
         self.held = torch.nn.ParameterList(self.named.values())
 
     def linear(self, name: str, x: Tensor) -> Tensor:
@@ -80,13 +80,13 @@ class LSTM(Recurrent):
             )
             given[f"weight_hh_l{i}"] = weights[f"encoder.{i}.hidden.weight"]
             given[f"bias_hh_l{i}"] = np.repeat(np.array([0, 1, 0, 0], np.float32), size)
-        self.encoder.load_state_dict({name: torch.tensor(own) for name, own in given.items()})
+        self.encoder.load_state_dict({name: torch.tensor(array) for name, array in given.items()})
 
     def forward(self, sources: Tensor, mask: Tensor, inputs: Tensor) -> Tensor:
         states, layers = self.encoder(self.embed(sources))[0], self.sizes["layers"]
         keys, last = self.linear("attention.key", states), states[torch.arange(len(states)), mask.sum(-1) - 1]
         contents = list(self.linear("bridge", last).chunk(layers, -1))
-        outputs, seen = [torch.tanh(own) for own in contents], []
+        outputs, seen = [torch.tanh(content) for content in contents], []
         below = keys.new_zeros(len(keys), len(self.named["attention.output.weight"]))
         for fed in self.linear("decoder.input", self.embed(inputs)).unbind(1):
             for i in range(layers):
@@ -108,17 +108,15 @@ class Transformer(Peer):
         return functional.rms_norm(x, x.shape[-1:], self.named[f"{name}.weight"], 1e-6)
 
     def attention(self, name: str, x: Tensor, bias: Tensor, source: Tensor | None = None) -> Tensor:
-        own, y = (
-            f"{name}.{'SelfAttention' if source is None else 'EncDecAttention'}",
-            self.norm(f"{name}.layer_norm", x),
-        )
+        layer = f"{name}.{'SelfAttention' if source is None else 'EncDecAttention'}"
+        y = self.norm(f"{name}.layer_norm", x)
         operands = [y, *[y if source is None else source] * 2]
         q, k, v = (
-            self.linear(f"{own}.{kind}", operand).unflatten(-1, (self.sizes["heads"], -1)).transpose(1, 2)
+            self.linear(f"{layer}.{kind}", operand).unflatten(-1, (self.sizes["heads"], -1)).transpose(1, 2)
             for kind, operand in zip("qkv", operands, strict=True)
         )
         mixed = functional.scaled_dot_product_attention(q, k, v, bias, scale=1.0)
-        return x + self.drop(self.linear(f"{own}.o", mixed.transpose(1, 2).flatten(2)))
+        return x + self.drop(self.linear(f"{layer}.o", mixed.transpose(1, 2).flatten(2)))
 
     def stack(self, name: str, tokens: Tensor, padding: Tensor, source: Tensor | None) -> Tensor:
         positions = torch.arange(tokens.shape[1], device=tokens.device)
@@ -131,9 +129,9 @@ class Transformer(Peer):
             x = self.attention(f"{name}.block.{i}.layer.0", x, bias)
             if source is not None:
                 x = self.attention(f"{name}.block.{i}.layer.1", x, padding, source)
-            own = f"{name}.block.{i}.layer.{1 if source is None else 2}"
-            hidden = self.linear(f"{own}.DenseReluDense.wi", self.norm(f"{own}.layer_norm", x)).relu()
-            x = x + self.drop(self.linear(f"{own}.DenseReluDense.wo", hidden))
+            layer = f"{name}.block.{i}.layer.{1 if source is None else 2}"
+            hidden = self.linear(f"{layer}.DenseReluDense.wi", self.norm(f"{layer}.layer_norm", x)).relu()
+            x = x + self.drop(self.linear(f"{layer}.DenseReluDense.wo", hidden))
         return self.norm(f"{name}.final_layer_norm", x)
 
     def forward(self, sources: Tensor, mask: Tensor, inputs: Tensor) -> Tensor:
@@ -148,11 +146,11 @@ def stepper(network: Network, settings: Any, batch: Any, mode: str) -> tuple[flo
     kind = {"gru": GRU, "lstm": LSTM, "transformer": Transformer}[network.architecture]
     model, rule = kind(network, network.initial_weights(0), settings.model.dropout).to(device), settings.optimiser
     optimiser = {
-        "adam": lambda own: torch.optim.Adam(own, 1e-4, (0.9, 0.98), fused=True),
-        "adadelta": lambda own: torch.optim.Adadelta(own, 1e-4, 0.95, foreach=True),
-        "sgd": lambda own: torch.optim.SGD(own, 1e-4, fused=True),
+        "adam": lambda weights: torch.optim.Adam(weights, 1e-4, (0.9, 0.98), fused=True),
+        "adadelta": lambda weights: torch.optim.Adadelta(weights, 1e-4, 0.95, foreach=True),
+        "sgd": lambda weights: torch.optim.SGD(weights, 1e-4, fused=True),
     }[rule.name](model.parameters())
-    sources, targets = (torch.tensor(own[0], device=device).long() for own in batch[:2])
+    sources, targets = (torch.tensor(side[0], device=device).long() for side in batch[:2])
     inputs = functional.pad(targets[:, :-1].clamp(min=0), (1, 0))
 
     def loss(smoothing: float) -> Tensor:

@@ -41,30 +41,29 @@ class System:
 
     def paraphrase(self, pairs: Pairs) -> list[str]:
         sentences = [
-            Sentence(own, 2 * len(self.tokenizer.encode(text)) + 8)
-            for (text, _), own in zip(pairs, self._pivots(pairs), strict=True)
+            Sentence(pivots, 2 * len(self.tokenizer.encode(text)) + 8)
+            for (text, _), pivots in zip(pairs, self._pivots(pairs), strict=True)
         ]
         banned = (self.tokenizer.start, self.tokenizer.unknown)
         results = beam_search(self.network, sentences, BEAM, banned, self.tokenizer.size, self.job.length)
-        return [self.tokenizer.decode(own[0].tokens) for own in results]
+        return [self.tokenizer.decode(result[0].tokens) for result in results]
 
     def score(self, pairs: Pairs) -> list[float]:
         pivots, targets = self._pivots(pairs), [self.tokenizer.encode(target) for _, target in pairs]
-        rows = iter(self._token_log_probs([(p, t) for own, t in zip(pivots, targets, strict=True) for p in own]))
-        tables = ([next(rows) + np.log(weight) for weight in own.values()] for own in pivots)
+        steps = [(pivot, target) for mixture, target in zip(pivots, targets, strict=True) for pivot in mixture]
+        rows = iter(self._token_log_probs(steps))
+        tables = ([next(rows) + np.log(weight) for weight in mixture.values()] for mixture in pivots)
         return [float(np.logaddexp.reduce(table).sum()) for table in tables]
 
     def _pivots(self, pairs: Pairs) -> list[dict[Tokens, float]]:
-        job, own = self.job, tokenizer(self.job.outbound)
+        job, pieces = self.job, tokenizer(self.job.outbound)
         sources = [prompted(job.outbound, text, job.source, code) for text, _ in pairs for code in LANGUAGES]
         sentences = [Sentence({source: 1.0}, 3 * len(source) + 8) for source in sources]
-        found = iter(beam_search(self.outbound, sentences, job.pivots, (own.start,), own.size, job.length))
+        found = iter(beam_search(self.outbound, sentences, job.pivots, (pieces.start,), pieces.size, job.length))
         mixtures: list[dict[Tokens, float]] = [{} for _ in pairs]
         for mixture in mixtures:
             whole = {
-                code: [
-                    Translation(own.decode(one.tokens), one.log_prob) for one in next(found) if one.tokens[-1] == END
-                ]
+                code: [Translation(pieces.decode(h.tokens), h.log_prob) for h in next(found) if h.tokens[-1] == END]
                 for code in LANGUAGES
             }
             for pivot in weigh_pivots(whole, 1.0):

@@ -14,8 +14,8 @@ from typing import Generic
 from paranet_jax.config import Job
 from paranet_jax.errors import ParaNetError
 from paranet_jax.files.formats import TEXT_COLUMN, open_table, text_in
-from paranet_jax.files.journal import row_bytes
 from paranet_jax.files.lines import STANDARD_STREAM
+from paranet_jax.files.output import row_bytes
 from paranet_jax.files.pairs import SIDES, PairTable, open_pairs, open_parallel
 from paranet_jax.files.table import Row, Table
 from paranet_jax.runtime.windows import Item

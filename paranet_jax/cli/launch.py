@@ -63,9 +63,8 @@ def _run_on_hosts(config: Config, load: Callable[[], Work[str]]) -> None:
                 raise ParaNetError(f"{job.input} is not a regular file; set job.input to a file that each can read")
             rows = iter(inputs.table.rows())
             if jax.process_index() == 0:
-                writer = stack.enter_context(
-                    open_writer(job, inputs, rows, model_settings(config, {}), paraphrase_schema(job))
-                )
+                settings = model_settings(config, {})
+                writer = stack.enter_context(open_writer(job, inputs, rows, settings, paraphrase_schema(job)))
         if len(set(gather(inputs.digest))) > 1:
             raise ParaNetError(f"{job.input} differs between hosts; give each the same file")
         done, finished = gather(writer and [writer.done, writer.finished])[0]

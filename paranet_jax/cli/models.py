@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import paranet_jax
+from paranet_jax.checkpoints.lexicons import lexicon_folders
 from paranet_jax.cli.options import model_overrides, refuse_options
 from paranet_jax.cli.outputs import tell
 from paranet_jax.config import Config
@@ -20,11 +21,7 @@ if TYPE_CHECKING:
 
 def is_parastat(config: Config) -> bool:
     folder = Path(config.inbound.model).expanduser()
-    if not folder.is_dir() or (folder / "config.json").exists():
-        return False
-    from paranet_jax.checkpoints.lexicons import lexicon_folders
-
-    return bool(lexicon_folders(folder))
+    return folder.is_dir() and not (folder / "config.json").exists() and bool(lexicon_folders(folder))
 
 
 def open_system(config: Config, overrides: Mapping[str, Any]) -> "System":
@@ -44,11 +41,10 @@ class Saved:
 
     def __init__(self, options: Namespace, kind: str, settled: str) -> None:
         """`settled` names the command's own options that the fitting has decided."""
-        from paranet_jax.learned.saving import read_manifest
+        from paranet_jax.learned.fitted import read_manifest
 
-        refuse_options(
-            options, f"{settled} language languages pivots pivot_mass", f"does not apply with a fitted --{kind}"
-        )
+        settled += " language languages pivots pivot_mass"
+        refuse_options(options, settled, f"does not apply with a fitted --{kind}")
         self._folder, self._kind, self._overrides = getattr(options, kind), kind, model_overrides(options)
         self._config = resolve(options.model) if options.model else None
         self.manifest = read_manifest(self._folder, kind)

@@ -88,8 +88,14 @@ def check_picture(name: str, overwrite: bool) -> None:
 
     picture_format(name)
     check_place(name)
-    if Path(name).expanduser().exists() and not overwrite:
-        raise ParaNetError(f"{name} exists; replace it with --overwrite, or choose another name")
+    refuse_existing([name] if Path(name).expanduser().exists() else [], overwrite)
+
+
+def refuse_existing(existing: Sequence[str | Path], overwrite: bool, in_folder: bool = False) -> None:
+    """`existing` are the files that a command would replace."""
+    if existing and not overwrite:
+        remedy = "add --overwrite" if in_folder else "replace it with --overwrite"
+        raise ParaNetError(f"{existing[0]} exists; {remedy}, or choose another {'folder' if in_folder else 'name'}")
 
 
 def _add_device_arguments(add: Callable[..., object]) -> None:
@@ -125,8 +131,8 @@ def job_from(options: Namespace, defaults: Job) -> Job:
     return job
 
 
-def same_file(first: str, second: str) -> bool:
-    return Path(first).expanduser().resolve() == Path(second).expanduser().resolve()
+def same_file(name: str, other: str) -> bool:
+    return Path(name).expanduser().resolve() == Path(other).expanduser().resolve()
 
 
 def require_counts(options: Namespace, names: str) -> None:

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 from tqdm import tqdm
@@ -45,7 +46,7 @@ class Schema:
     """In place of that line, where the input was typed or given as arguments."""
     always_for_reading: bool = False
     between: str = ""
-    """What parts two records for reading."""
+    """What is written between two records that are shown for reading."""
 
 
 def ranked_outputs(job: Job, name: str, column: str, measure: str) -> Schema:
@@ -160,16 +161,9 @@ def open_writer(
     shaping = {**settings, **{key: value for key, value in asdict(job).items() if key not in _PLACES}}
     shaping |= {"outputs": schema.name, "format": format, "columns": inputs.table.columns}
     shaping["column"] = numbers if len(numbers) > 1 else numbers[0]
-    with open_output(
-        job.output,
-        renderer.header,
-        rows,
-        settings=shaping,
-        digest=inputs.digest,
-        overwrite=job.overwrite,
-        resume=job.resume,
-        implied=asdict(RELEASED) | asdict(RELEASED.job),
-    ) as output:
+    implied = asdict(RELEASED) | asdict(RELEASED.job)
+    opener = partial(open_output, overwrite=job.overwrite, resume=job.resume, implied=implied)
+    with opener(job.output, renderer.header, rows, settings=shaping, digest=inputs.digest) as output:
         for note in inputs.notes:
             tell(note)
         for name, given in renderer.names.items():

@@ -1,14 +1,16 @@
-"""Reading CSV and TSV, and finding how a file separates and quotes its cells."""
+"""CSV and TSV: reading any dialect, and writing cells that a spreadsheet does not run as formulas."""
 
 import csv
+import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
 from paranet_jax.errors import ParaNetError
+from paranet_jax.files.jsonl import as_cell
 from paranet_jax.files.lines import PREVIEW_LINES, InputFile
-from paranet_jax.files.table import Row, Table, has_decimal_comma
+from paranet_jax.files.table import Row, Table, has_decimal_comma, unused_names
 
 # The default limit would refuse a cell of over 128 KiB.
 csv.field_size_limit(2**31 - 1)
@@ -16,6 +18,8 @@ csv.field_size_limit(2**31 - 1)
 _DECLARATION = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
 _DELIMITERS = ",;\t|"
 _WORTH_QUOTING = re.compile(r'[,;"]|^\s|\s$|^$')
+_FORMULA = re.compile(r"\s*[=+\-@]\s*\S")
+_SIGNED_NUMBER = re.compile(r"\s*[+-][\d.,]*\d\.?([eE][+-]?\d+)? ?%?\s*")
 
 
 class Split(NamedTuple):
@@ -103,9 +107,8 @@ def _likeliest_delimiter(source: InputFile, lines: list[str], header: bool) -> s
     if best == [",", ";"] and all(any(map(has_decimal_comma, row.cells)) for row in split(lines, ";")):
         return ";"
     if len(best) > 1 and "\t" not in best:
-        raise source.fault(
-            1, f"could be split at {best[0]!r} or at {best[1]!r}; add a first line sep={best[0]} or sep={best[1]}"
-        )
+        a, b = best[:2]
+        raise source.fault(1, f"could be split at {a!r} or at {b!r}; add a first line sep={a} or sep={b}")
     if best:
         return "\t" if "\t" in best else best[0]
     # One column. Where spreadsheets separate with semicolons, they leave a sentence's commas unquoted.
@@ -115,7 +118,7 @@ def _likeliest_delimiter(source: InputFile, lines: list[str], header: bool) -> s
 
 def _quotes_are_text(source: InputFile) -> bool:
     """Spreadsheets quote the cells of a TSV file as in CSV. Most corpora quote nothing, so a quote is a character."""
-    bare = quoted = width = 0  # The first two are lines that prove it.
+    bare = quoted = width = 0  # `bare` and `quoted` are the first lines that prove each.
     looks_bare = quotes_freely = False
     for row in previewed(source, delimiter="\t"):
         pieces = row.lines[0].split("\t")
@@ -187,3 +190,41 @@ def _no_rows(source: InputFile) -> list[Row]:
 def _bad_quotes(source: InputFile, row: Split, tabs: bool) -> ParaNetError:
     remedy = "give the file with -i" if tabs else 'put the whole cell in quotes, and write its own as ""'
     return source.fault(row.line, f"has a quote that does not close at the end of its cell; {remedy}")
+
+
+class DelimitedWriter:
+    """The row's own cells, then the added ones."""
+
+    def __init__(self, delimiter: str, table: Table, added: Sequence[str], verbatim: bool) -> None:
+        self._delimiter, self._table, self._verbatim = delimiter, table, verbatim
+        self.names = dict(zip(added, unused_names(added, table.columns), strict=True))
+
+    def header(self) -> str:
+        """Nothing, if the input is a table that has none."""
+        if self._table.format in ("csv", "tsv") and not self._table.header_line:
+            return ""
+        return self._join([*self._table.columns, *self.names.values()])
+
+    def line(self, row: Row, added: Sequence[Any]) -> str:
+        self._table.refuse_late_keys(row, row.late_keys)
+        return self._join([*row.values, *added])
+
+    def _join(self, values: Iterable[Any]) -> str:
+        return delimited_line(values, self._delimiter, self._verbatim)
+
+
+def delimited_line(values: Iterable[Any], delimiter: str, verbatim: bool) -> str:
+    cells, line = map(as_cell, values), io.StringIO()
+    # With its own CRLF line end, the module quotes both characters.
+    csv.writer(line, delimiter=delimiter).writerow(cells if verbatim else map(_neutralised, cells))
+    return line.getvalue().removesuffix("\r\n") + "\n"
+
+
+def restored(cell: str) -> str:
+    """Without the mark that kept a spreadsheet from running it."""
+    return cell[1:] if cell.startswith("'") and _neutralised(cell[1:]) == cell else cell
+
+
+def _neutralised(cell: str) -> str:
+    """A spreadsheet takes a cell that starts with ' as text."""
+    return f"'{cell}" if _FORMULA.match(cell) and not _SIGNED_NUMBER.fullmatch(cell) else cell

@@ -7,8 +7,7 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from paranet_jax.errors import ParaNetError
-from paranet_jax.files.delimited import Split, find_dialect, read_delimited, split
-from paranet_jax.files.delimited_writer import DelimitedWriter
+from paranet_jax.files.delimited import DelimitedWriter, Split, find_dialect, read_delimited, split
 from paranet_jax.files.jsonl import as_cell, read_jsonl
 from paranet_jax.files.lines import InputFile
 from paranet_jax.files.table import Row, Table

@@ -7,6 +7,9 @@ from typing import Any
 from paranet_jax.files.lines import InputFile
 from paranet_jax.files.table import Row, Table, unused_names
 
+# Valid inside a JSON string, but many readers of JSON Lines would end the line there.
+_LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
+
 
 class _Number(float):
     """Remembers its spelling, which a float would round."""
@@ -60,16 +63,11 @@ def _objects(source: InputFile, lines: Iterable[str]) -> Iterator[tuple[int, str
         except KeyError as error:
             raise source.fault(number, f"has the key {error} twice; rename or remove one") from error
         except (ValueError, RecursionError) as error:
-            raise source.fault(
-                number, f"is not JSON ({getattr(error, 'msg', 'too large')}); put one whole object on each line"
-            ) from error
+            reason = getattr(error, "msg", "too large")
+            raise source.fault(number, f"is not JSON ({reason}); put one whole object on each line") from error
         if not isinstance(fields, dict):
             raise source.fault(number, 'is not a JSON object; put one on each line, such as {"text": "Hello."}')
         yield number, line, fields
-
-
-# Valid inside a JSON string, but many readers of JSON Lines would end the line there.
-_LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 
 
 def as_json(fields: Mapping[str, Any]) -> str:
@@ -91,5 +89,5 @@ class JsonWriter:
         if not row.json:
             return as_json(dict(zip(self._keys, row.values, strict=False)) | fields) + "\n"
         # Spliced, so that each number keeps its digits.
-        own = row.json[1:-1].strip().translate(_LINE_BREAKS)
-        return "{" + (f"{own}, " if own else "") + as_json(fields)[1:] + "\n"
+        spelled = row.json[1:-1].strip().translate(_LINE_BREAKS)
+        return "{" + (f"{spelled}, " if spelled else "") + as_json(fields)[1:] + "\n"

@@ -25,17 +25,17 @@ def file_lines(path: str | os.PathLike[str], stray_returns: bool = False) -> Ite
         yield from read_lines(stream, str(path), stray_returns)
 
 
-def aligned_lines(first: Path, second: Path) -> Iterator[tuple[str, str]]:
+def aligned_lines(source: Path, target: Path) -> Iterator[tuple[str, str]]:
     """Of two files that match line by line."""
     # Crawled text has stray carriage returns, each of which would shift all pairs after it.
     lines = partial(file_lines, stray_returns=True)
-    for sides in zip_longest(lines(first), lines(second)):
+    for sides in zip_longest(lines(source), lines(target)):
         if None not in sides:
             yield sides
         elif "".join(filter(None, sides)).strip():  # Empty lines at the end of one file shift nothing.
-            counts = [sum(1 for _ in lines(path)) for path in (first, second)]
+            counts = [sum(1 for _ in lines(path)) for path in (source, target)]
             raise ParaNetError(
-                f"{first} has {counts[0]} lines but {second} has {counts[1]}; give files that match line by line"
+                f"{source} has {counts[0]} lines but {target} has {counts[1]}; give files that match line by line"
             )
 
 
@@ -61,6 +61,8 @@ def read_lines(stream: BinaryIO, name: str, stray_returns: bool = False) -> Iter
 
 
 class InputFile:
+    """A file, a pipe or standard input, whose start can be looked at before it is read."""
+
     def __init__(self, name: str) -> None:
         self._previewed: list[str] = []
         if name in STANDARD_STREAM:

@@ -1,22 +1,25 @@
 """Where the rows go: a stream, or a file that is guarded and can be resumed."""
 
+import json
 import os
 import struct
 import sys
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from paranet_jax.errors import ParaNetError
-from paranet_jax.files.journal import END, HEADER, ROW, VERSION, Journal, row_bytes
 from paranet_jax.files.lines import STANDARD_STREAM
 from paranet_jax.files.table import Row
 from paranet_jax.storage import changed_settings, flattened, locked
 
 _GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"
-_START_AGAIN = "choose another output, or start again with --overwrite"
+_JOURNAL_VERSION = 1
+_ENTRY = struct.Struct("<cIII")
+HEADER, ROW, END = b"h", b"r", b"e"
+"""The kinds of piece that an output is written in."""
 
 
 class Plain:
@@ -66,7 +69,7 @@ class Output:
     def __init__(self, stream: BinaryIO, name: str, header: str) -> None:
         self._stream, self._name = stream, name
         self._header: str | None = header
-        self._packing = Gzip() if is_gzip(name) else Plain()
+        self._packing = Gzip() if _is_gzip(name) else Plain()
 
     def is_terminal(self) -> bool:
         return self._stream.isatty()
@@ -89,10 +92,71 @@ class Output:
         self._stream.flush()
 
 
+class _Entry(NamedTuple):
+    kind: bytes
+    size: int
+    checksum: int
+    row_checksum: int
+
+
+def row_bytes(row: Row) -> bytes:
+    """The same for a row however its file separates cells and ends lines."""
+    return json.dumps(row.json or row.values).encode()
+
+
+class _Journal:
+    """The hidden file beside an output that says how it was made, and how far it got.
+
+    It is one line of JSON, then one entry for each piece of the output, written before that piece.
+    """
+
+    def __init__(self, output: Path) -> None:
+        self.path = output.with_name(f".{output.name}.paranet")
+        self._file: BinaryIO | None = None
+        self._start = 0
+
+    def description(self) -> dict[str, Any]:
+        """Its first line, or nothing if there is none that can be read."""
+        try:
+            with self.path.open("rb") as file:
+                line = file.readline()
+            self._start, description = len(line), json.loads(line)
+        except (FileNotFoundError, ValueError):
+            return {}
+        return description if isinstance(description, dict) else {}
+
+    def entries(self) -> Iterator[_Entry]:
+        with self.path.open("rb") as file:
+            file.seek(self._start)
+            while len(data := file.read(_ENTRY.size)) == _ENTRY.size and data[:1] in (HEADER, ROW, END):
+                yield _Entry(*_ENTRY.unpack(data))
+
+    def open(self) -> None:
+        self._file = self.path.open("ab")
+
+    def restart(self, description: Mapping[str, Any]) -> None:
+        assert self._file
+        self._file.truncate(0)
+        self._file.write(json.dumps({"version": _JOURNAL_VERSION, **description}).encode() + b"\n")
+
+    def keep(self, entries: int) -> None:
+        assert self._file
+        self._file.truncate(self._start + entries * _ENTRY.size)
+
+    def add(self, kind: bytes, piece: bytes, row: Row | None) -> None:
+        assert self._file
+        self._file.write(_ENTRY.pack(kind, len(piece), zlib.crc32(piece), zlib.crc32(row_bytes(row)) if row else 0))
+        self._file.flush()
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
+
 class OutputFile(Output):
     """Nothing on disk changes until there is a first row to write, so a run that fails to start harms nothing."""
 
-    def __init__(self, stream: BinaryIO, name: str, header: str, journal: Journal, about: Mapping[str, Any]) -> None:
+    def __init__(self, stream: BinaryIO, name: str, header: str, journal: _Journal, about: Mapping[str, Any]) -> None:
         super().__init__(stream, name, header)
         self._journal, self._about = journal, about
         self._started = False
@@ -124,7 +188,7 @@ class OutputFile(Output):
             raise self._changed()
         # Half a row is dropped. Whole lines may be an edit, or rows that the journal lost in a power cut.
         rest = self._stream.read() if short else self._stream.readline()
-        torn = self._position and (is_gzip(self._name) or not rest.endswith(b"\n"))
+        torn = self._position and (_is_gzip(self._name) or not rest.endswith(b"\n"))
         self._unproven = 0 if torn else size - self._position
         self._stream.seek(self._position)
 
@@ -132,7 +196,7 @@ class OutputFile(Output):
         before = self._journal.description()
         if not before:
             raise self._refusal(f"it has no {self._journal.path.name} beside it, so it may not be paranet's")
-        if before.get("version") != VERSION:
+        if before.get("version") != _JOURNAL_VERSION:
             raise self._refusal("another version of paranet wrote it")
         for key, (old, new) in changed_settings(before.get("settings", {}), self._about["settings"], implied).items():
             raise self._refusal(f"it was made with {key} = {old!r}, not {new!r}")
@@ -162,7 +226,8 @@ class OutputFile(Output):
         return self._refusal("something else has changed it")
 
     def _refusal(self, reason: str) -> ParaNetError:
-        return ParaNetError(f"Cannot resume {self._name}: {reason}; {_START_AGAIN}")
+        remedy = "choose another output, or start again with --overwrite"
+        return ParaNetError(f"Cannot resume {self._name}: {reason}; {remedy}")
 
 
 def check_place(name: str) -> None:
@@ -187,19 +252,21 @@ def open_output(
 
     `implied` has the value of any setting that an earlier release's journal lacks.
     """
-    path = Path(name).expanduser()
-    if name not in STANDARD_STREAM:
+    path, standard = Path(name).expanduser(), name in STANDARD_STREAM
+    if not standard:
         check_place(name)
-    if name in STANDARD_STREAM or (path.exists() and not path.is_file()):
+    if standard or (path.exists() and not path.is_file()):
         if resume:
             raise ParaNetError("--resume needs a regular file to finish; name it with -o")
-        with _open_stream(name) as stream:
+        if standard:
+            sys.stdout.flush()
+        with nullcontext(sys.stdout.buffer) if standard else path.open("wb") as stream:
             yield Output(stream, name, header)
         return
 
     path = path.resolve()
     is_new = not path.exists()
-    with locked(path, name) as stream, closing(Journal(path)) as journal:
+    with locked(path, name) as stream, closing(_Journal(path)) as journal:
         output = OutputFile(stream, name, header, journal, {"settings": flattened(settings), "input": digest})
         if path.stat().st_size and resume:
             output.resume(rows, implied)
@@ -217,15 +284,5 @@ def open_output(
             raise
 
 
-@contextmanager
-def _open_stream(name: str) -> Iterator[BinaryIO]:
-    if name in STANDARD_STREAM:
-        sys.stdout.flush()
-        yield sys.stdout.buffer
-    else:
-        with Path(name).expanduser().open("wb") as stream:
-            yield stream
-
-
-def is_gzip(name: str) -> bool:
+def _is_gzip(name: str) -> bool:
     return name.lower().endswith(".gz")

@@ -1,30 +1,34 @@
-"""Opening an input that has two texts in each row, and telling whether it starts with a header."""
+"""Reading an input that has two texts in each row, and any ratings, labels and groups beside them."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice, zip_longest
+from typing import NamedTuple, TypeVar
 
 from paranet_jax.errors import ParaNetError
 from paranet_jax.files.delimited import find_dialect, previewed, used_width
 from paranet_jax.files.formats import FORMATS, format_of, text_in
 from paranet_jax.files.jsonl import as_cell
 from paranet_jax.files.lines import PREVIEW_LINES, STANDARD_STREAM, InputFile
-from paranet_jax.files.table import Row, Table, are_values, is_value
+from paranet_jax.files.table import Row, Table, are_values, as_answer, as_number, is_value
+
+Parsed = TypeVar("Parsed")
 
 SIDES = ("a", "b")
 PAIR_FORMATS = [format for format in FORMATS if format != "text"]
 _STEMS = ("sentence", "sent", "s", "text", "question", "string", "phrase", "word")
 _NAME_PAIRS = [
     ("a", "b"),
-    *((stem + one, stem + other) for stem in _STEMS for one, other in ("12", "ab") if (stem, one) != ("s", "a")),
+    *((stem + a, stem + b) for stem in _STEMS for a, b in ("12", "ab") if (stem, a) != ("s", "a")),
     ("source", "target"),
-    *((one, other) for one in ("source", "original", "text", "sentence") for other in ("paraphrase", "rewrite")),
+    *((a, b) for a in ("source", "original", "text", "sentence") for b in ("paraphrase", "rewrite")),
     ("input", "output"),
     ("src", "tgt"),
     ("premise", "hypothesis"),
-    *(("reference", other) for other in ("candidate", "hypothesis", "prediction", "output")),
+    *(("reference", b) for b in ("candidate", "hypothesis", "prediction", "output")),
 ]
+_JUDGEMENT_NAMES = ("score", "rating", "label", "similarity", "gold", "isduplicate")
 _NO_VALUE = ("", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null")
 _SENTENCE = re.compile(r"\S\s+\S.*[.!?]\W*$")
 
@@ -81,11 +85,11 @@ def open_pairs(name: str, format: str = "", header: bool | None = None, columns:
     return PairTable(table, (a, b), [note] if doubtful else [])
 
 
-def open_parallel(first: str, second: str) -> PairTable:
+def open_parallel(name_a: str, name_b: str) -> PairTable:
     """Two text files, line beside line."""
-    if first in STANDARD_STREAM and second in STANDARD_STREAM:
+    if name_a in STANDARD_STREAM and name_b in STANDARD_STREAM:
         raise ParaNetError("Standard input cannot be both files; name at least one")
-    a, b = InputFile(first), InputFile(second)
+    a, b = InputFile(name_a), InputFile(name_b)
 
     def rows() -> Iterator[Row]:
         lines = zip_longest(a.lines(), b.lines())
@@ -162,3 +166,83 @@ def has_header(source: InputFile, format: str) -> bool:
         and are_values(row[index] for row in rows[1:] if index < len(row))
         for index, cell in enumerate(first)
     )
+
+
+class Judgements(NamedTuple):
+    lines: list[int]
+    a: list[str]
+    b: list[str]
+    ratings: list[float] | None
+    labels: list[bool | None] | None
+    groups: list[str] | None
+    note: str
+    """Which column was taken, if none was named."""
+
+
+def read_judgements(pairs: PairTable, rating: str = "", label: str = "", group: str = "") -> Judgements:
+    """The arguments name columns. With no `rating` or `label`, the likely column's values show which it is."""
+    table, rows = pairs.table, list(pairs.table.rows())
+    if not rows:
+        raise ParaNetError(f"{table.name} has no pairs; give rows of two texts and a rating or label")
+    for row in rows:
+        if blanks := pairs.blanks(row):
+            raise ParaNetError(f"{table.name}, line {row.line}: {blanks[0]}; fill it in, or remove the row")
+    rated, labelled, grouped = (
+        table.find(name, flag) if name else None
+        for name, flag in ((rating, "--rating"), (label, "--label"), (group, "--group"))
+    )
+    note = ""
+    if rated is None and labelled is None:
+        index = _likely_column(table, (*pairs.columns, grouped))
+        rated, labelled = (None, index) if _are_labels([as_cell(row.values[index]) for row in rows]) else (index, None)
+        note = f"column {table.columns[index]!r} is taken as the {'labels' if rated is None else 'ratings'}"
+
+    def read(index: int, parse: Callable[[str], Parsed | None], wanted: str, row: Row) -> Parsed:
+        cell = as_cell(row.values[index])
+        if (value := parse(cell)) is None:
+            found = f"has {cell[:40]!r}" if cell.strip() else "has nothing"
+            raise ParaNetError(f"{table.name}, line {row.line} {found} in column {table.columns[index]!r}; {wanted}")
+        return value
+
+    def as_rating(cell: str) -> float | None:
+        # Where commas separate cells, 1,234 may be a thousand and more.
+        return as_number(cell, decimal_comma=table.delimiter not in ("", ","))
+
+    def label_in(index: int, row: Row) -> bool | None:
+        if rated is not None and not as_cell(row.values[index]).strip():
+            return None
+        return read(index, as_answer, "write yes or no, true or false, or 1 or 0", row)
+
+    a, b = map(list, zip(*map(pairs.texts, rows), strict=True))
+    return Judgements(
+        [row.line for row in rows],
+        a,
+        b,
+        None if rated is None else [read(rated, as_rating, "write a number, such as 3.5", row) for row in rows],
+        None if labelled is None else [label_in(labelled, row) for row in rows],
+        None if grouped is None else [read(grouped, _as_group, "name its group", row) for row in rows],
+        note,
+    )
+
+
+def _as_group(cell: str) -> str | None:
+    return cell.strip() or None
+
+
+def _likely_column(table: Table, taken: Sequence[int | None]) -> int:
+    free = [index for index, name in enumerate(table.columns) if index not in taken and not is_row_name(name)]
+    if not free:
+        raise ParaNetError(f"{table.name} has no column to learn from; add one with ratings, or with yes or no")
+    named = [index for index in free if plain_name(table.columns[index]) in _JUDGEMENT_NAMES]
+    likely = free if len(free) == 1 else named
+    if len(likely) != 1:
+        raise ParaNetError(
+            f"{table.name} does not show which column to learn from; "
+            f"choose with --rating or --label from {table.listing()}"
+        )
+    return likely[0]
+
+
+def _are_labels(cells: Sequence[str]) -> bool:
+    """Cells that are neither numbers nor answers do not count, so that the error is about them."""
+    return all(as_answer(cell) is not None for cell in cells if as_number(cell) is not None)

@@ -105,11 +105,12 @@ class Routes:
 
     def sources(self, pivots: Iterable[Pivot]) -> list[WeightedSource]:
         """The pivots as the inbound models read them."""
-        return [self.back[pivot.language].reading(pivot.text, pivot.weight) for pivot in pivots]
+        return [self.back[pivot.language].weighted_source(pivot.text, pivot.weight) for pivot in pivots]
 
     def round_trip(self, texts: Sequence[str], language: str) -> list[str]:
-        for way in (self.out[language], self.back[language]):
-            results = Translator(way.engine, way.source, way.target, way.prompt).translate(texts)
+        for translator in (self.out[language], self.back[language]):
+            plain = Translator(translator.engine, translator.source, translator.target, translator.prompt)
+            results = plain.translate(texts)
             texts = [found[0].text if found else "" for found in results]
         return list(texts)
 
@@ -122,7 +123,7 @@ class Routes:
         found: dict[tuple[str, str], list[Translation]] = {key: [] for key in wanted}
         for ensemble, codes in self._outbound_ensembles.items():
             engine, longest = ensemble.lead, min(ensemble.max_tokens, MAX_TOKENS - _PROMPT_TOKENS)
-            sources = {(text, code): self.out[code].reading(text) for text, code in wanted if code in codes}
+            sources = {(text, code): self.out[code].weighted_source(text) for text, code in wanted if code in codes}
             requests = {
                 key: ensemble.request([source], min(default_max_length(source.tokens), longest))
                 for key, source in sources.items()

@@ -9,21 +9,9 @@ from typing import Any, NamedTuple, TypeVar
 import jax
 import numpy as np
 
-from paranet_jax.runtime import programs
+from paranet_jax.runtime import buckets, programs
 from paranet_jax.runtime.allocator import release_free_memory
-from paranet_jax.runtime.buckets import (
-    CACHE_LENGTHS,
-    COARSE,
-    FINE,
-    MAX_TOKENS,
-    NATIVE_CACHE_LENGTHS,
-    bias_bucket,
-    bucket,
-    floor_power_of_two,
-    pad,
-    pivot_bucket,
-    shortlist_bucket,
-)
+from paranet_jax.runtime.buckets import COARSE, FINE, MAX_TOKENS, bucket, floor_power_of_two, pad
 from paranet_jax.runtime.compiling import compiled
 from paranet_jax.runtime.devices import Hardware, PlacedModel, side_by_side
 from paranet_jax.search.hypotheses import Finished
@@ -52,13 +40,13 @@ class Request:
     max_length: int
     seed: int = 0
     biases: tuple[LogitBias, ...] = ()
-    """Their biases count in the log-probabilities of the results."""
+    """They count in the log-probabilities of the results."""
     shortlist: Tokens | None = None
     """With a shortlist, the sentence's own pieces."""
 
     @cached_property
     def longest(self) -> int:
-        return max(len(tokens) for own in self.sources for tokens, _ in own)
+        return max(len(tokens) for pivots in self.sources for tokens, _ in pivots)
 
 
 class Hypothesis(NamedTuple):
@@ -76,14 +64,13 @@ def search(
     by_shape: dict[tuple[tuple[int, ...], bool], list[Request]] = defaultdict(list)
     # Longest first, so that a pool only ever needs less memory, and drains on the quickest sentences.
     for request in sorted(keys, key=lambda request: -request.longest):
-        pivots = tuple(pivot_bucket(len(own)) for own in request.sources)
+        pivots = tuple(buckets.pivot_bucket(len(sources)) for sources in request.sources)
         by_shape[pivots, request.longest > _USUAL_LENGTH].append(request)
     for (pivots, _), alike in by_shape.items():
-        streams = min(
-            hardware.streams, len(alike), 1 + len(alike) * sum(pivots) * rules.strategy.width // (4 * _FEW_ROWS)
-        )
+        rows = len(alike) * sum(pivots) * rules.strategy.width
+        streams = min(hardware.streams, len(alike), 1 + rows // (4 * _FEW_ROWS))
         shares = [alike[i::streams] for i in range(streams)]
-        biases = bias_bucket(max(len(request.biases) for request in alike))
+        biases = buckets.bias_bucket(max(len(request.biases) for request in alike))
         pools = [_Pool(models, hardware, rules, pivots, biases, share).run() for share in shares]
         for request, hypotheses in side_by_side(pools):
             yield from ((key, hypotheses) for key in keys[request])
@@ -104,13 +91,10 @@ class _Pool:
         self.models, self.mesh, self.rules, self.pivots = models, hardware.mesh, rules, pivots
         self.rows_per_slot = sum(pivots) * rules.strategy.width
         self.budget = hardware.stream_tokens // self.rows_per_slot
-        self.cache_lengths = NATIVE_CACHE_LENGTHS if models[0].native else CACHE_LENGTHS
+        self.cache_lengths = buckets.NATIVE_CACHE_LENGTHS if models[0].native else buckets.CACHE_LENGTHS
         self.biases, self.requests = biases, requests
-        self.shortlist_size = (
-            None
-            if requests[0].shortlist is None
-            else shortlist_bucket(max(len(own.shortlist or ()) for own in requests))
-        )
+        longest_shortlist = max(len(request.shortlist or ()) for request in requests)
+        self.shortlist_size = None if requests[0].shortlist is None else buckets.shortlist_bucket(longest_shortlist)
         self.queue = deque(range(len(requests)))
         self.slots = self.waiting = self.lengths = np.full((self.mesh.size, 0), -1)
         self.source_length = self.cache_length = self.recent_length = 0
@@ -130,19 +114,17 @@ class _Pool:
     def _fit(self) -> None:
         """Size the arrays to the sentences that are in the pool or next in line."""
         used = self.slots >= 0
-        first = min([*self.slots[used], *self.waiting[self.waiting >= 0], *([self.queue[0]] if self.queue else [])])
-        longest = self.requests[first].longest
+        oldest = min([*self.slots[used], *self.waiting[self.waiting >= 0], *([self.queue[0]] if self.queue else [])])
+        longest = self.requests[oldest].longest
 
         written = self.lengths[used].max(initial=1)
         cache_length = bucket(min(MAX_TOKENS, max(written + 1, -(-longest // 2))), self.cache_lengths)
         if longest > _USUAL_LENGTH:
             cache_length = max(cache_length, _USUAL_LENGTH)  # Such sentences are too rare to compile small caches for.
         elif cache_length < self.cache_length:
-            # Shrink only if the next sentences are unlikely to need the cache_length back.
-            cache_length = min(
-                self.cache_length,
-                bucket(min(MAX_TOKENS, max(cache_length, self.recent_length * 9 // 8)), self.cache_lengths),
-            )
+            # Shrink only if the next sentences are unlikely to need the longer cache again.
+            expected = min(MAX_TOKENS, max(cache_length, self.recent_length * 9 // 8))
+            cache_length = min(self.cache_length, bucket(expected, self.cache_lengths))
         source_length = cache_length if longest <= cache_length else 2 * cache_length
 
         left = (used.sum(axis=1) + (self.waiting >= 0).sum(axis=1)).max() - (-len(self.queue) // self.mesh.size)
@@ -196,30 +178,24 @@ class _Pool:
         padded = bucket(self.requests[self.waiting[0, 0]].longest, COARSE)
         encoded = [self._encode(model, requests, padded) for model in range(len(self.models))]
         if self.shortlist_size:
-            shortlist: Any = pad([(request and request.shortlist) or () for request in requests], self.shortlist_size)[
-                0
-            ]
-            encoded = [own._replace(shortlist=shortlist) for own in encoded]
+            pieces = [(request and request.shortlist) or () for request in requests]
+            shortlist: Any = pad(pieces, self.shortlist_size)[0]
+            encoded = [part._replace(shortlist=shortlist) for part in encoded]
         max_lengths = np.array([request.max_length if request else 0 for request in requests], np.int32)
         seeds = np.array([request.seed if request else 0 for request in requests], np.uint32)
         wanted = [request.biases if request else () for request in requests]
         biases = LogitBiases.batch(wanted, self.biases) if self.biases else None
-        self.arrivals = compiled(programs.begin, self.mesh, self.rules)(
-            self.models, encoded, max_lengths, seeds, biases
-        )
+        begin = compiled(programs.begin, self.mesh, self.rules)
+        self.arrivals = begin(self.models, encoded, max_lengths, seeds, biases)
 
     def _encode(self, model: int, requests: Sequence[Request | None], padded: int) -> Encoded:
         shape = (len(requests), self.pivots[model])
         filler = [((), 0.0)] * shape[1]
         sources = ([*(request.sources[model] if request else ()), *filler][: shape[1]] for request in requests)
-        rows, weights = zip(*(pair for own in sources for pair in own), strict=True)
+        rows, weights = zip(*(pair for row in sources for pair in row), strict=True)
         tokens, mask = pad(rows, bucket(max(map(len, rows)), FINE))
-        return compiled(programs.encode, self.mesh, padded)(
-            self.models[model : model + 1],
-            tokens.reshape(*shape, -1),
-            mask.reshape(*shape, -1),
-            np.array(weights, np.float32).reshape(shape),
-        )
+        arrays = tokens.reshape(*shape, -1), mask.reshape(*shape, -1), np.array(weights, np.float32).reshape(shape)
+        return compiled(programs.encode, self.mesh, padded)(self.models[model : model + 1], *arrays)
 
     def _advance(self) -> None:
         size = self.slots.shape[1]

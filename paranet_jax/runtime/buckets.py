@@ -22,7 +22,7 @@ CACHE_LENGTHS = (32, 48, 64, 96, 128, 256, 512)
 """For the decoding loop's cache. Its sources are padded to the same length, or to twice that."""
 
 NATIVE_CACHE_LENGTHS = (64, 128, 256, 512)
-"""The same for the CPU's kernels, which skip spare room. Resizing would cost them more than it saves."""
+"""The same for the CPU's kernels, which skip unused positions. Resizing would cost them more than it saves."""
 
 
 def bucket(size: int, ladder: Sequence[int]) -> int:

@@ -21,7 +21,7 @@ from paranet_jax.runtime.devices import ROWS, PlacedModel, compiler_options
 from paranet_jax.storage import cache_folder, digest, write_whole
 
 _TRACING = Lock()
-_OWN_KERNELS = [jax.export.DisabledSafetyCheck.custom_call(target) for target in TARGETS]
+_KERNEL_CALLS = [jax.export.DisabledSafetyCheck.custom_call(target) for target in TARGETS]
 
 
 class Program:
@@ -74,7 +74,7 @@ class Program:
         shapes = [(leaf.shape, leaf.dtype.name) for leaf in leaves]
         with _TRACING:
             key = (_environment(), self._function.__name__, self._static, self._mesh.size, layout, shapes)
-            return _kept(repr(key), lambda: jax.export.export(jax.jit(flat), disabled_checks=_OWN_KERNELS)(*leaves))
+            return _kept(repr(key), lambda: jax.export.export(jax.jit(flat), disabled_checks=_KERNEL_CALLS)(*leaves))
 
 
 compiled = cache(Program)

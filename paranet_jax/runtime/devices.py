@@ -18,7 +18,6 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from paranet_jax.config import DTYPES
 from paranet_jax.errors import ParaNetError
 from paranet_jax.kernels import library
-from paranet_jax.kernels.library import sharing_threads
 from paranet_jax.models.protocol import Model
 from paranet_jax.runtime.windows import Item
 
@@ -119,19 +118,16 @@ def default_batch_tokens(model: PlacedModel, mesh: Mesh) -> int:
     if device.platform == "cpu":
         memory, enough = 5 * 2**30, _CPU_BATCH_TOKENS
     else:
-        memory, enough = (
-            (device.memory_stats() or {}).get("bytes_limit", 16 * 2**30),
-            _ACCELERATOR_BATCH_TOKENS,
-        )
+        memory, enough = (device.memory_stats() or {}).get("bytes_limit", 16 * 2**30), _ACCELERATOR_BATCH_TOKENS
     return max(1, min(enough, memory // 4 // _cache_bytes_per_token(model)))
 
 
 def _cache_bytes_per_token(placed: PlacedModel) -> int:
-    def cache_of_one(placed: PlacedModel) -> Any:
+    def token_cache(placed: PlacedModel) -> Any:
         model = placed()
         return model.new_cache(model.blank_cross_cache(1), 1, 1)
 
-    return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(jax.eval_shape(cache_of_one, placed)))
+    return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(jax.eval_shape(token_cache, placed)))
 
 
 def place(model: Model, mesh: Mesh) -> PlacedModel:
@@ -155,7 +151,7 @@ def side_by_side(jobs: Sequence[Iterable[Item]]) -> Iterator[Item]:
                 return
             items.put(item)
 
-    with sharing_threads(len(jobs)), ThreadPoolExecutor(max(1, len(jobs))) as threads:
+    with library.sharing_threads(len(jobs)), ThreadPoolExecutor(max(1, len(jobs))) as threads:
         try:
             running = {threads.submit(drain, job) for job in jobs}
             for future in running:

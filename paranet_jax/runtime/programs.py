@@ -55,14 +55,15 @@ def admit(_models: Sequence[Model], pool: Search, arrivals: Search, slots: Int[A
     """Copy each arrival into its slot, or nowhere if that is -1."""
     (chosen,) = jnp.nonzero(slots >= 0, size=len(slots))
 
+    def padded(rows: Array, row: Array) -> Array:
+        return loop.fill(rows[0], row)
+
     def copy(i: Array, pool: Search) -> Search:
         new = jax.tree.map(lambda leaf: leaf[chosen[i]], arrivals)
-        # The old sentence's cross_cache is overwritten whole. Its cache is harmless, so that is not cleared.
+        # The old sentence's cross-attention cache is overwritten whole. Its other cache is harmless, so that stays.
         decoders = tuple(
-            own._replace(
-                cross_cache=jax.tree.map(lambda rows, row: loop.fill(rows[0], row), old.cross_cache, own.cross_cache)
-            )
-            for old, own in zip(pool.decoders, new.decoders, strict=True)
+            decoder._replace(cross_cache=jax.tree.map(padded, old.cross_cache, decoder.cross_cache))
+            for old, decoder in zip(pool.decoders, new.decoders, strict=True)
         )
         return jax.tree.map(
             lambda rows, row: jax.lax.dynamic_update_index_in_dim(rows, row, slots[chosen[i]], axis=0),
@@ -74,14 +75,11 @@ def admit(_models: Sequence[Model], pool: Search, arrivals: Search, slots: Int[A
 
 
 def cross_cache(
-    models: Sequence[Model],
-    padded_length: int,
-    tokens: Int[Array, "source token"],
-    mask: Bool[Array, "source token"],
+    models: Sequence[Model], padded_length: int, tokens: Int[Array, "source token"], mask: Bool[Array, "source token"]
 ) -> CrossCache:
     (model,) = models
-    cross_cache = jax.vmap(lambda tokens, mask: model.cross_cache(model.encode(tokens, mask), mask))(tokens, mask)
-    return jax.vmap(lambda own: jax.tree.map(loop.fill, model.blank_cross_cache(padded_length), own))(cross_cache)
+    caches = jax.vmap(lambda tokens, mask: model.cross_cache(model.encode(tokens, mask), mask))(tokens, mask)
+    return jax.vmap(lambda cache: jax.tree.map(loop.fill, model.blank_cross_cache(padded_length), cache))(caches)
 
 
 def states(

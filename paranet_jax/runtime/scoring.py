@@ -16,11 +16,10 @@ from paranet_jax.tokenization.tokenizers import Tokens
 
 TokenPair = tuple[Tokens, Tokens]
 LogProbs = Float[np.ndarray, "token"]
+States = Float[np.ndarray, "token width"]
 
 _BUDGET_SHARE = 64
 """A batch has this fraction of decoding's token budget: here every token is a row of the products."""
-States = Float[np.ndarray, "token width"]
-
 _ENCODER_BUDGET_SHARE = 32
 _LOOKUPS = 256
 
@@ -77,32 +76,30 @@ def _score_batch(
     targets: list[list[Tokens]],
 ) -> Iterator[tuple[TokenPair, TokenLogProbs]]:
     longest = max(map(len, sources))
-    cross_cache = compiled(programs.cross_cache, hardware.mesh, bucket(longest, COARSE))
-    cross_cache = cross_cache([model], *pad(sources, bucket(longest, FINE)))
+    encode = compiled(programs.cross_cache, hardware.mesh, bucket(longest, COARSE))
+    cross_cache = encode([model], *pad(sources, bucket(longest, FINE)))
 
     most = max(map(len, targets))
     rows = len(sources) // hardware.mesh.size
     width = _fitted(floor_power_of_two(tokens // (rows * COARSE[0])), most)
     launched = []
-    for first in range(0, most, width):
-        these = [[*own[first : first + width], *[()] * width][:width] for own in targets]
-        flat = [target for own in these for target in own]
+    for start in range(0, most, width):
+        block = [[*group[start : start + width], *[()] * width][:width] for group in targets]
+        flat = [target for group in block for target in group]
         padded = pad(flat, bucket(max(map(len, flat)), FINE))[0].reshape(len(sources), width, -1)
-        launched.append((these, program([model], cross_cache, padded)))
-    for these, results in launched:
-        for source, own, *tables in zip(sources, these, *map(np.array, results), strict=True):
-            for target, row, attention in zip(own, *tables, strict=True):
+        launched.append((block, program([model], cross_cache, padded)))
+    for block, results in launched:
+        for source, group, *tables in zip(sources, block, *map(np.array, results), strict=True):
+            for target, row, attention in zip(group, *tables, strict=True):
                 if target:
-                    yield (
-                        (source, target),
-                        TokenLogProbs(row[: len(target)], attention[: len(target) - 1, : len(source) - 1]),
-                    )
+                    forced = TokenLogProbs(row[: len(target)], attention[: len(target) - 1, : len(source) - 1])
+                    yield (source, target), forced
 
 
 def encoder_states(
     model: PlacedModel, hardware: Hardware, sources: Iterable[Tokens]
 ) -> Iterator[tuple[Tokens, States]]:
-    """Those of each distinct source, in any order."""
+    """The states of each distinct source, in any order."""
     by_length: dict[int, list[Tokens]] = defaultdict(list)
     for source in sorted(set(sources)):
         by_length[bucket(len(source), COARSE)].append(source)
@@ -116,7 +113,7 @@ def encoder_states(
         for batch, size, length in batches:
             padded = pad([*batch, *[()] * (size - len(batch))], length)
             states = np.asarray(compiled(programs.states, hardware.mesh)([model], *padded), np.float32)
-            yield from ((source, own[: len(source)]) for source, own in zip(batch, states, strict=False))
+            yield from ((source, rows[: len(source)]) for source, rows in zip(batch, states, strict=False))
 
     return side_by_side([encode() for _ in range(min(hardware.streams, len(planned)))])
 

@@ -12,11 +12,11 @@ from tqdm import tqdm
 from paranet_jax.errors import ParaNetError
 from paranet_jax.text.words import checked
 
+Item = TypeVar("Item")
 Prepared = TypeVar("Prepared")
 Result = TypeVar("Result")
 
 _QUIET_SECONDS = 5
-Item = TypeVar("Item")
 
 
 def in_windows(

@@ -58,9 +58,9 @@ def edits_between(sentence: Sentence, rewrite: str) -> list[Edit]:
     old, new = [word.shown.lower() for word in sentence.words], [word[0].lower() for word in words]
     edits = []
     for group in _grouped(_differences(old, new), old, new):
-        if abs(sum(one.last - one.first - one.end + one.begin for one in group)) > _MOST_WORDS_LOST_OR_ADDED:
+        if abs(sum(d.last - d.first - d.end + d.begin for d in group)) > _MOST_WORDS_LOST_OR_ADDED:
             continue
-        changes = tuple(change for one in group if (change := _change(sentence, rewrite, words, one)))
+        changes = tuple(change for d in group if (change := _change(sentence, rewrite, words, d)))
         edit = Edit(changes, group[0].first, group[-1].last)
         if len(changes) == len(group) and wording(applied(sentence.text, [edit])) != wording(sentence.text):
             edits.append(edit)
@@ -71,7 +71,7 @@ def partly_undone(source: str, rewrite: str) -> Iterator[str]:
     """The rewrite with each of its differences, and each whole move, taken back in turn."""
     old, new = source.split(), rewrite.split()
     differences = _differences(old, new)
-    for group in (*([one] for one in differences), *_grouped(differences, old, new)):
+    for group in (*([difference] for difference in differences), *_grouped(differences, old, new)):
         yield " ".join([*new[: group[0].begin], *old[group[0].first : group[-1].last], *new[group[-1].end :]])
 
 

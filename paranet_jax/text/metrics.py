@@ -40,7 +40,7 @@ def overlap(text: str, source: str) -> float:
 
 def ngram_similarity(a: Sequence[str], b: Sequence[str], n: int) -> float:
     """Dice's coefficient of the n-grams of two texts, or of two lists of words."""
-    left, right = (Counter(zip(*(own[i:] for i in range(n)), strict=False)) for own in (a, b))
+    left, right = (Counter(zip(*(text[i:] for i in range(n)), strict=False)) for text in (a, b))
     return 2 * (left & right).total() / max(1, left.total() + right.total())
 
 
@@ -52,7 +52,7 @@ def token_cosine(a: str, b: str) -> float:
 
 def string_features(a: str, b: str) -> dict[str, float]:
     words = plain_words(a), plain_words(b)
-    letters = [f" {' '.join(own)} " for own in words]
+    letters = [f" {' '.join(side)} " for side in words]
     numbers = [set(re.findall(r"\d+", text)) for text in (a, b)]
     shared = len(set(words[0]) & set(words[1]))
     return {

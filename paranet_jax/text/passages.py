@@ -63,18 +63,15 @@ class PassageReader:
         for start, end in sentences(text, spans, self._code):
             near = spans[bisect_right(reach, start) : bisect_left(starts, end)]
             inside = [span for span in near if span.overlaps(start, end)]
-            own = [Span(max(0, span.start - start), min(end, span.end) - start, span.stand_in) for span in inside]
-            # Far past the limit, it is not even read.
-            hopeless = len(own) > self._limit or len(text[start:end].split()) > 4 * self._limit
-            sentence = None if hopeless else self.sentence(text[start:end], own)
-            parts.append(
-                PlacedSentence(
-                    start,
-                    end,
-                    sentence if sentence and len(self._tokenizer.encode(sentence.shown)) <= self._limit else None,
-                )
-            )
+            local = [Span(max(0, span.start - start), min(end, span.end) - start, span.stand_in) for span in inside]
+            parts.append(PlacedSentence(start, end, self._within_limit(text[start:end], local)))
         return Passage(text, parts, [] if parts else ["every word of it is protected"])
+
+    def _within_limit(self, text: str, spans: Sequence[Span]) -> Sentence | None:
+        if len(spans) > self._limit or len(text.split()) > 4 * self._limit:
+            return None  # Far past the limit, it is not even read.
+        sentence = self.sentence(text, spans)
+        return sentence if len(self._tokenizer.encode(sentence.shown)) <= self._limit else None
 
     def sentence(self, text: str, spans: Sequence[Span] | None = None) -> Sentence:
         spans = self._protector.find(text) if spans is None else spans
@@ -89,9 +86,7 @@ class PassageReader:
 
     def avoided(self, text: str) -> int:
         """How often it has a banned word or phrase that is not wholly protected."""
-        if not self._avoided.search(text.translate(_EMPHASIS)):
+        if not (matches := list(self._avoided.finditer(text.translate(_EMPHASIS)))):
             return 0
         free = blanked(text, self._protector.find(text))
-        return sum(
-            bool(free[slice(*match.span())].strip()) for match in self._avoided.finditer(text.translate(_EMPHASIS))
-        )
+        return sum(bool(free[match.start() : match.end()].strip()) for match in matches)

@@ -49,7 +49,7 @@ _NUMBER = re.compile(
 )
 _STREET = re.compile(
     r"\b\d{1,6}[A-Za-z]? (?:[A-Z\d][\w'’.-]{0,30} ){1,4}"
-    r"(?:Street|St|Road|Rd|Avenue|Ave|Lane|Ln|Drive|Dr|Boulevard|Blvd|PhraseRoute|Court|Place|Square|Terrace)\b"
+    r"(?:Street|St|Road|Rd|Avenue|Ave|Lane|Ln|Drive|Dr|Boulevard|Blvd|Way|Court|Place|Square|Terrace)\b"
 )
 _WORD_OR_SIGN = re.compile(rf"{LETTERS}|\S")
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from paranet_jax.errors import ParaNetError
 
-MARKS = "".join(own for own in map(chr, range(0x300, 0x2000)) if unicodedata.category(own)[0] == "M") + "\u200c\u200d"
+MARKS = "".join(c for c in map(chr, range(0x300, 0x2000)) if unicodedata.category(c)[0] == "M") + "\u200c\u200d"
 """Accents, vowel signs and joiners. They belong to a word, but `\\w` leaves them out."""
 LETTERS = rf"\w[\w{MARKS}]*"
 WORD = re.compile(rf"{LETTERS}(?:['’.:-]{LETTERS}|(?<=\d),\d+)*")

@@ -85,7 +85,7 @@ class TargetTokens(Prompts):
         return f"{TAG_MARK}{token[0]} {prompt[token.end() :].lstrip()}"
 
     def for_target(self, name: str, target: str) -> str:
-        """`target` may be the token's trained code, or another for its language: fr finds `>>fra<<`."""
+        """`target` may be the token's own code, or another for its language: fr finds `>>fra<<`."""
         if not self.targets:
             return ""
         if not (code := target if target in self.targets else _closest(target, self.targets)):

@@ -123,7 +123,7 @@ class MarianTokenizer(Tokenizer):
     """One side. A target token counts only at the start and after `TAG_MARK`, so a user's text is never one."""
 
     def __init__(self, model: bytes, ids: Mapping[str, int], source: "MarianTokenizer | None" = None) -> None:
-        if not all(type(own) is int and 0 <= own < 2 * len(ids) for own in ids.values()):
+        if not all(type(token) is int and 0 <= token < 2 * len(ids) for token in ids.values()):
             raise ValueError("its ids are not small whole numbers")
         self._pieces, self._ids, self._source = SentencePieceProcessor(model_proto=model), ids, source
         self.size = max(ids.values()) + 1
@@ -142,9 +142,8 @@ class MarianTokenizer(Tokenizer):
         tables = {"vocab.json": self.source._ids, "tokenizer_config.json": {"separate_vocabs": separate}}
         tables |= {"target_vocab.json": self._ids} if separate else {}
         models = {"source.spm": self.source._pieces, "target.spm": self._pieces}
-        return {name: own.serialized_model_proto() for name, own in models.items()} | {
-            name: json.dumps(own).encode() for name, own in tables.items()
-        }
+        files = {name: model.serialized_model_proto() for name, model in models.items()}
+        return files | {name: json.dumps(table).encode() for name, table in tables.items()}
 
     def _split(self, text: str) -> list[int]:
         marked = _MARKED.match(text)
@@ -155,7 +154,7 @@ class MarianTokenizer(Tokenizer):
 
     def _look_up(self, pieces: Sequence[str]) -> list[int]:
         special = (self.start, self.end)  # Unknown characters can spell one.
-        return [self.unknown if (own := self._ids.get(piece, self.end)) in special else own for piece in pieces]
+        return [self.unknown if (token := self._ids.get(piece, self.end)) in special else token for piece in pieces]
 
     def encode_many(self, texts: list[str]) -> list[list[int]]:
         return [[*self._look_up(pieces), self.end] for pieces in self._pieces.encode(texts, out_type=str)]
@@ -166,16 +165,16 @@ class MarianTokenizer(Tokenizer):
         return [(0, skipped), *places] if skipped else places
 
     def _scores(self) -> Float[np.ndarray, "piece"]:
-        own = np.array(self._pieces.piece_to_id(self._vocabulary))
-        return np.where(own == self._pieces.unk_id(), -np.inf, super()._scores()[own])
+        ids = np.array(self._pieces.piece_to_id(self._vocabulary))
+        return np.where(ids == self._pieces.unk_id(), -np.inf, super()._scores()[ids])
 
     def decode(self, ids: Sequence[int]) -> str:
         special = (self.start, self.end, self.unknown)
-        return "".join(self._vocabulary[own] for own in ids if own not in special).replace("▁", " ").strip()
+        return "".join(self._vocabulary[token] for token in ids if token not in special).replace("▁", " ").strip()
 
     def unknown_text(self, text: str) -> list[str]:
         pieces = self._spell(text)
-        lost = (piece for piece, own in zip(pieces, self._look_up(pieces), strict=True) if own == self.unknown)
+        lost = (piece for piece, token in zip(pieces, self._look_up(pieces), strict=True) if token == self.unknown)
         return list(dict.fromkeys(piece.lstrip("▁") for piece in lost))
 
     def vocabulary(self) -> list[str]:

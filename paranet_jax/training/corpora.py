@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
 from paranet_jax.errors import ParaNetError, first_line
-from paranet_jax.files.delimited_writer import restored
+from paranet_jax.files.delimited import restored
 from paranet_jax.files.formats import format_of, open_table
 from paranet_jax.files.lines import aligned_lines, file_lines
 from paranet_jax.files.pairs import named_pair

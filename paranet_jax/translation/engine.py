@@ -33,7 +33,7 @@ class Translation:
     log_prob: float
     """The sum over its tokens, the end token included, with no length penalty."""
     truncated: bool = False
-    """It reached the length cap before it ended."""
+    """It reached the max length before it ended."""
 
 
 class Results(list[Item]):

@@ -79,7 +79,7 @@ class Translator:
         """The `n` best translations of each text, or with `sampling`, `n` samples.
 
         The beam widens to `n` if it is narrower. Lengths count tokens, the end token included; by
-        default each text's cap is three times its own length. A text with no words comes back as it
+        default each text's max length is three times its own length. A text with no words comes back as it
         is, and one over the length limit gets an empty list; both carry a warning.
         """
         lengths: dict[str, Any] = dict(length_penalty=length_penalty, min_length=min_length, max_length=max_length)
@@ -157,7 +157,7 @@ class Translator:
 
     @property
     def identity(self) -> tuple[str, ...]:
-        """All that its scores depend on, for the keys of the cache. A shortlist narrows only searches."""
+        """All that its scores depend on, for the keys of the cache. A shortlist affects only searches."""
         return self.engine.fingerprint, self.engine.dtype, self.prompt
 
     def with_prompt(self, prompt: str) -> "Translator":
@@ -169,5 +169,5 @@ class Translator:
     def encode(self, text: str) -> Tokens:
         return self.engine.tokenizer.source.encode(self.prompt + text)
 
-    def reading(self, text: str, weight: float = 1.0) -> WeightedSource:
+    def weighted_source(self, text: str, weight: float = 1.0) -> WeightedSource:
         return WeightedSource(self.engine, self.encode(text), weight, self.shortlist)

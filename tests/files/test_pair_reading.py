@@ -5,8 +5,7 @@ from pathlib import Path
 import pytest
 
 from paranet_jax import ParaNetError
-from paranet_jax.files.judgements import read_judgements
-from paranet_jax.files.pairs import open_pairs
+from paranet_jax.files.pairs import open_pairs, read_judgements
 
 PAIRS = [("Hi", "Hey"), ("Go", "Run")]
 

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from paranet_jax import ParaNetError
-from paranet_jax.files.delimited_writer import DelimitedWriter
+from paranet_jax.files.delimited import DelimitedWriter
 from paranet_jax.files.formats import open_table, text_in
 
 CLEAN = [["text", "label"], ["Well, hello.", "1"], ['Say "no"\nnow', ""]]
@@ -132,5 +132,5 @@ def test_random_tables_survive_reading_and_writing(table, suffix, delimiter):
         csv.writer(saved, delimiter=delimiter, quoting=quoting).writerows(rows)
         opened = table(suffix, saved.getvalue())
         assert cells(opened) == rows
-        writer = DelimitedWriter(opened, [], suffix, verbatim=True)
+        writer = DelimitedWriter("\t" if suffix == "tsv" else ",", opened, [], verbatim=True)
         assert cells(table(suffix, writer.header() + "".join(writer.line(row, []) for row in opened.rows()))) == rows

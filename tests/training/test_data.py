@@ -159,7 +159,7 @@ def test_batches_hold_each_pair_by_its_weight_in_a_new_order_each_epoch(tmp_path
     settings = settings_for(corpora, batch={"tokens": 80})
     settings = updated(settings, {"data": {"directions": "de:en,en:de,fr:en"}})
     batches, tokenizer = batches_of(settings, tmp_path / "data")
-    prompts = describe_model(settings, tokenizer).prompts.own
+    prompts = describe_model(settings, tokenizer).prompts.trained
     ways = {
         ("de", "en"): (GERMAN[:200], ENGLISH),
         ("en", "de"): (ENGLISH[:200], GERMAN),

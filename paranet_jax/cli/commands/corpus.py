@@ -5,7 +5,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from paranet_jax.errors import ParaNetError
+from paranet_jax.cli.options import refuse_existing
 from paranet_jax.storage import whole_folder
 
 _PREPARE = "Align versions of one text by id, mend shifted numbering, and split them into train, dev and test."
@@ -29,8 +29,7 @@ def run(options: Namespace) -> None:
     from paranet_jax.training.multiversion.reading import read_versions
 
     folder = options.output.expanduser()
-    if not options.overwrite and (taken := [name for name in FILES if (folder / name).exists()]):
-        raise ParaNetError(f"{folder / taken[0]} exists; add --overwrite, or choose another folder")
+    refuse_existing([folder / name for name in FILES if (folder / name).exists()], options.overwrite, in_folder=True)
     versions = read_versions([path.expanduser() for path in options.files], options.vref)
     folder.mkdir(parents=True, exist_ok=True)
     files = prepare(versions, options.reference, options.within, options.seed, options.verbatim)
@@ -42,9 +41,10 @@ def run(options: Namespace) -> None:
 
 def _summarise(folder: Path) -> None:
     report = json.loads((folder / "report.json").read_bytes())
-    for name, own in report["versions"].items():
-        line = "wrote {written:,} of {read:,} verses; moved {moved:,}, dropped {dropped:,}".format(**own)
-        doubt = f"; {own['unchecked']:,} could not be checked, so their ids were trusted" if own["unchecked"] else ""
-        print(f"{name}: {line}{doubt}", file=sys.stderr)
+    for name, counts in report["versions"].items():
+        line = "wrote {written:,} of {read:,} verses; moved {moved:,}, dropped {dropped:,}".format(**counts)
+        if counts["unchecked"]:
+            line += f"; {counts['unchecked']:,} could not be checked, so their ids were trusted"
+        print(f"{name}: {line}", file=sys.stderr)
     rows = ", ".join(f"{count:,} {part}" for part, count in report["rows"].items())
     print(f"{rows} rows, numbered as {report['reference']}. {folder / 'changes.tsv'} has each change", file=sys.stderr)

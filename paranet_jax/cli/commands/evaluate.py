@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -107,21 +108,22 @@ def _read_files(options: Namespace) -> dict[str, list["Example"]]:
 def _by_file(files: Mapping[str, Sequence["Example"]]) -> dict[str, slice]:
     """Where each file's examples are, among those of all."""
     parts, start = {}, 0
-    for name, own in files.items():
-        parts[name], start = slice(start, start + len(own)), start + len(own)
+    for name, examples in files.items():
+        parts[name] = slice(start, start + len(examples))
+        start += len(examples)
     return parts | ({"All files": slice(0, start)} if len(files) > 1 else {})
 
 
 def _evaluate_generation(options: Namespace) -> None:
     from paranet_jax.evaluation import generation
-    from paranet_jax.evaluation.judge import Judge
+    from paranet_jax.evaluation.baselines import Judge
     from paranet_jax.evaluation.reports import as_json
 
     configs = {name: _configured(resolve(name), options) for name in options.model or ["default"]}
     files = _read_files(options)
     faithful = Judge(options.judge, options.judge_dtype).faithful if options.judge else None
 
-    examples = [example for own in files.values() for example in own]
+    examples = list(chain(*files.values()))
     systems = {}
     for name, outputs in _systems(configs, [example.source for example in examples]):
         systems[name] = generation.measure(examples, outputs, faithful)
@@ -148,27 +150,25 @@ def _configured(config: Config, options: Namespace) -> Config:
 
 
 def _systems(configs: Mapping[str, Config], sources: Sequence[str]) -> Iterator[tuple[str, list[list["SystemOutput"]]]]:
-    """The round routes use the first config's models."""
+    """The round trips use the first config's models."""
     from paranet_jax.evaluation.generation import ROUND_TRIP, SystemOutput
 
     yield "copy", [[SystemOutput(source)] for source in sources]
     for number, (name, config) in enumerate(configs.items()):
         system = open_system(config, {})
         for code in system.languages if number == 0 else ():
-            yield (
-                f"{ROUND_TRIP}, {code}",
-                [[SystemOutput(one)] if one else [] for one in system.round_trip(sources, code)],
-            )
+            texts = system.round_trip(sources, code)
+            yield f"{ROUND_TRIP}, {code}", [[SystemOutput(text)] if text else [] for text in texts]
         results = system.iter_paraphrase(sources, config.job.n, **choices(config.job))
-        yield name, [[SystemOutput(one.text, one.score) for one in own] for own in results]
+        yield name, [[SystemOutput(found.text, found.score) for found in result] for result in results]
 
 
 def _table(summary: Mapping[str, Mapping[str, Any]], columns: Mapping[str, str]) -> str:
-    """From 0 to 100."""
+    """In Markdown, with each figure from 0 to 100."""
     from paranet_jax.evaluation.reports import markdown
 
-    keys = [key for key in columns if any(key in own for own in summary.values())]
-    rows = [[name, *map(own.get, keys)] for name, own in summary.items() if any(key in own for key in keys)]
+    keys = [key for key in columns if any(key in row for row in summary.values())]
+    rows = [[name, *map(row.get, keys)] for name, row in summary.items() if any(key in row for key in keys)]
     return markdown(["System", *map(columns.__getitem__, keys)], rows, "{:.1f}", 100) if keys else ""
 
 
@@ -184,20 +184,18 @@ def _evaluate_reranker(options: Namespace) -> None:
 
     files = _read_files(options)
     reranker = paranet_jax.Reranker.load(options.reranker, **model_overrides(options))
-    rows = measure_reranker(reranker, [example for own in files.values() for example in own])
+    rows = measure_reranker(reranker, list(chain(*files.values())))
     parts = _by_file(files)
     summary = {name: summarise_reranker(rows[part]) for name, part in parts.items()}
     if options.format == "json":
         print(json.dumps({"signature": reranker.signature, "summary": as_json(summary), "sentences": rows}))
         return
-    table = [
-        [Path(name).name, str(len(rows[parts[name]])), *map(own.get, _RERANKER_COLUMNS)]
-        for name, own in summary.items()
+    cells = [
+        [Path(name).name, str(len(rows[part])), *map(summary[name].get, _RERANKER_COLUMNS)]
+        for name, part in parts.items()
     ]
-    print(
-        f"## iBLEU\n\n`{reranker.signature}`\n\n{markdown(['File', 'Sentences', *_RERANKER_COLUMNS.values()], table)}",
-        end="",
-    )
+    table = markdown(["File", "Sentences", *_RERANKER_COLUMNS.values()], cells)
+    print(f"## iBLEU\n\n`{reranker.signature}`\n\n{table}", end="")
     print("The paper has 0.291 to 0.299, on other sentences with more references.")
 
 
@@ -225,22 +223,22 @@ def _add_similarity_arguments(parser: ArgumentParser, task: str) -> None:
 
 
 def _evaluate_similarity(options: Namespace) -> None:
-    from paranet_jax.evaluation import tables
+    from paranet_jax.evaluation import similarity
     from paranet_jax.evaluation.reports import as_json
 
     if options.outputs:
         if options.train or options.pairs or options.sweep or options.picture or len(options.files) > 1:
             raise ParaNetError("--outputs are scored against one whole test file; leave out the rest")
-        report = tables.of_outputs(options.files[0], options.outputs)
+        report = similarity.of_outputs(options.files[0], options.outputs)
     else:
         report = _with_models(options)
-    print(json.dumps(as_json(report)) if options.format == "json" else tables.as_markdown(report).rstrip())
+    print(json.dumps(as_json(report)) if options.format == "json" else similarity.as_markdown(report).rstrip())
     if options.picture:
-        Path(options.picture).expanduser().write_bytes(tables.as_picture(report, options.picture))
+        Path(options.picture).expanduser().write_bytes(similarity.as_picture(report, options.picture))
 
 
 def _with_models(options: Namespace) -> dict[str, Any]:
-    from paranet_jax.evaluation import tables
+    from paranet_jax.evaluation import similarity
     from paranet_jax.evaluation.datasets import sample
 
     config, counts = resolve(options.model or "default"), _sweep_counts(options)
@@ -250,9 +248,11 @@ def _with_models(options: Namespace) -> dict[str, Any]:
         cache = {} if is_parastat(config) else {"cache": config.cache or str(Path(scratch) / "cache.db")}
         net = open_system(config, cache | model_overrides(options))
         experiment.check(net)
-        report = tables.of_models(net, experiment, baselines, tell)
+        report = similarity.of_models(net, experiment, baselines, tell)
         if counts:
-            report["sweep"] = tables.of_sweep(net, options.task, sample(experiment.test, options.sweep_pairs), counts)
+            report["sweep"] = similarity.of_sweep(
+                net, options.task, sample(experiment.test, options.sweep_pairs), counts
+            )
     return report
 
 
@@ -264,9 +264,8 @@ def _experiment(options: Namespace) -> "Experiment":
     require_counts(options, "pairs train_pairs sweep_pairs")
     check_forest(options.trees, 0)
     test, train = (READERS[options.task](names) for names in (options.files, options.train))
-    experiment = Experiment(
-        options.task, sample(test, options.pairs), sample(train, options.train_pairs), options.trees
-    )
+    test, train = sample(test, options.pairs), sample(train, options.train_pairs)
+    experiment = Experiment(options.task, test, train, options.trees)
     tested = {frozenset(pair[:2]) for pair in experiment.test}
     if shared := sum(frozenset(pair[:2]) in tested for pair in experiment.train):
         tell(f"{shared:,} training pairs are also test pairs")

@@ -17,7 +17,7 @@ from paranet_jax.cli.options import (
 from paranet_jax.cli.outputs import tell
 from paranet_jax.cli.runner import too_long
 from paranet_jax.errors import ParaNetError
-from paranet_jax.files.judgements import read_judgements
+from paranet_jax.files.pairs import read_judgements
 from paranet_jax.presets import resolve
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def run(options: Namespace) -> None:
     require_counts(options, "trees sentences candidates")
     config = resolve(options.model or "default")
     fit = _reranker_fit(options) if options.reranker else _scorer_fit(options)
-    from paranet_jax.learned.saving import check_folder
+    from paranet_jax.learned.fitted import check_folder
 
     check_folder(options.output, options.overwrite)
     fitted = fit(paranet_jax.ParaNet.load(config, **model_overrides(options)), trees=options.trees, seed=options.seed)
@@ -87,11 +87,11 @@ def _reranker_fit(options: Namespace) -> Callable[..., Any]:
     from paranet_jax.evaluation.generation import read_examples
 
     refuse_options(options, "rating label group columns header input_format", "does not apply to --reranker")
-    examples = [one for name in options.inputs or ["-"] for one in read_examples(name, None)]
+    examples = [example for name in options.inputs or ["-"] for example in read_examples(name, None)]
     return partial(
         paranet_jax.Reranker.fit,
-        sources=[one.source for one in examples],
-        references=[one.references for one in examples],
+        sources=[example.source for example in examples],
+        references=[example.references for example in examples],
         candidates=options.candidates or _CANDIDATES,
         sentences=options.sentences,
     )

@@ -8,6 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from paranet_jax.checkpoints import lexicons
+from paranet_jax.cli.options import refuse_existing
 from paranet_jax.cli.outputs import tell
 from paranet_jax.errors import ParaNetError, require_count
 from paranet_jax.files.lines import aligned_lines
@@ -22,9 +24,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--source", required=True, type=Path, metavar="FILE", help="one sentence on each line, gzipped or not")
     add("--target", required=True, type=Path, metavar="FILE", help="the translation of each line")
     add("-o", "--output", required=True, type=Path, metavar="DIR")
-    add(
-        "--from", dest="source_language", metavar="CODE", help="default: from a name such as train.fr, or fr-en for DIR"
-    )
+    guessed = "default: from a name such as train.fr, or fr-en for DIR"
+    add("--from", dest="source_language", metavar="CODE", help=guessed)
     add("--to", dest="target_language", metavar="CODE", help="likewise")
     add("--alignments", type=Path, metavar="FILE", help="your own, in Pharaoh format; words are then split at spaces")
     add("--phrase-length", type=int, default=4, metavar="N", help="the most words in a phrase (default: %(default)s)")
@@ -32,15 +33,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from paranet_jax.checkpoints import lexicons
     from paranet_jax.smt import building
 
     require_count("--phrase-length", options.phrase_length, _LONGEST_PHRASE)
     folder, paths = options.output.expanduser(), (options.source, options.target)
     names = (lexicons.DESCRIPTION, lexicons.WORDS, lexicons.COUNTS, lexicons.PHRASES, "source.arpa", "target.arpa")
     old = [path for pattern in (*names, "weights.*.json") for end in ("", ".gz") for path in folder.glob(pattern + end)]
-    if old and not options.overwrite:
-        raise ParaNetError(f"{old[0]} exists; add --overwrite, or choose another folder")
+    refuse_existing(old, options.overwrite, in_folder=True)
     named = (_language_of(options.source), _language_of(options.target))
     guessed = named if all(named) and named[0] != named[1] else lexicons.languages_in_name(folder)
     languages = (options.source_language or guessed[0], options.target_language or guessed[1])

@@ -12,6 +12,7 @@ from paranet_jax.cli.options import (
     add_model_arguments,
     job_from,
     model_overrides,
+    refuse_existing,
     refuse_options,
     same_file,
 )
@@ -54,8 +55,7 @@ def run(options: Namespace) -> None:
     inputs = text_inputs(job)
     if inputs.come_from(job.output) or (options.paraphrases and same_file(job.output, options.paraphrases)):
         raise ParaNetError(f"{job.output} is also an input; choose another output file")
-    if job.output and Path(job.output).expanduser().is_file() and not job.overwrite:
-        raise ParaNetError(f"{job.output} exists; replace it with --overwrite, or choose another name")
+    refuse_existing([job.output] if job.output and Path(job.output).expanduser().is_file() else [], job.overwrite)
     for note in inputs.notes:
         tell(note)
     texts = [inputs.text(row) for row in inputs.table.rows()]
@@ -64,7 +64,7 @@ def run(options: Namespace) -> None:
         net, miner = paranet_jax.ParaNet.load(config, **model_overrides(options)), Miner()
         if given is None:
             results = net.iter_paraphrase(texts, job.n, **choices(job))
-            given = [(own.source, [(one.text, one.score) for one in own]) for own in results]
+            given = [(result.source, [(found.text, found.score) for found in result]) for result in results]
         _mine(net, miner, given)
         pairs = miner.pairs(options.min_count)
         likeness = net.score([a for a, _ in pairs], [b for _, b in pairs]).tolist()
@@ -76,7 +76,7 @@ def run(options: Namespace) -> None:
 
 def _given(texts: list[str], path: Path) -> list[_Paraphrased]:
     lines = list(file_lines(path))
-    if any(own.strip() for own in (*lines[len(texts) :], *texts[len(lines) :])):
+    if any(line.strip() for line in (*lines[len(texts) :], *texts[len(lines) :])):
         raise ParaNetError(f"There are {len(texts)} texts but {path} has {len(lines)} lines; give a line for each")
     cells = ([(cell, 1.0) for cell in line.split("\t") if cell.strip()] for line in lines)
     return list(zip(texts, cells, strict=False))
@@ -87,16 +87,15 @@ def _mine(net: "ParaNet", miner: "Miner", paraphrased: list[_Paraphrased]) -> No
     from paranet_jax.similarity.pairs import TOO_LONG
 
     usable = []
-    for number, (text, own) in enumerate(paraphrased, 1):
-        if not all(net.fits(one) for one in (text, *(one for one, _ in own))):
+    for number, (text, scored) in enumerate(paraphrased, 1):
+        if not (net.fits(text) and all(net.fits(paraphrase) for paraphrase, _ in scored)):
             tell(f"text {number} is left out: it or a paraphrase {TOO_LONG}")
-        elif text.strip() and own:
-            usable.append((text, own))
+        elif text.strip() and scored:
+            usable.append((text, scored))
     with progress_bar(len(usable), "line", True) as bar:
         for window in chunks(usable, _WINDOW):
-            alignments = iter(
-                align(net.routes, [(text, one) for text, own in window for one, _ in own], both_ways=False)
-            )
-            for _, own in window:
-                miner.add([(next(alignments), score) for _, score in own])
+            pairs = [(text, paraphrase) for text, scored in window for paraphrase, _ in scored]
+            alignments = iter(align(net.routes, pairs, both_ways=False))
+            for _, scored in window:
+                miner.add([(next(alignments), score) for _, score in scored])
             bar.update(len(window))

@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
+from functools import partial
 
 import paranet_jax
 from paranet_jax.cli.inputs import text_inputs
@@ -28,9 +29,8 @@ def run(options: Namespace) -> None:
     def load() -> Work[str]:
         translator = paranet_jax.Translator.load(**loading, batch_tokens=options.batch_tokens)
         sampling = job.sampling if job.sample else None
-        return lambda texts: map(
-            _record, translator.iter_translate(texts, beam=options.beam, n=job.n, sampling=sampling)
-        )
+        translate = partial(translator.iter_translate, beam=options.beam, n=job.n, sampling=sampling)
+        return lambda texts: map(_record, translate(texts))
 
     schema = ranked_outputs(job, "translations", "translation", "log_prob")
     run_job(job, text_inputs(job, options.texts), load, loading | {"beam": options.beam}, schema)

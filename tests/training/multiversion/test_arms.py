@@ -43,7 +43,7 @@ def one_epoch(settings, folder):
     train(settings, workdir := Workdir(str(folder)), prepare_only=True)
     settings, model = with_corpora(settings), describe(ModelFiles(workdir.data))
     own = [entry for entry in entries(settings.data, workdir.data) if entry.part == "train"]
-    paths = {tuple(model.tokenizer.encode(prompt)[:-1]): path for path, prompt in model.prompts.own.items()}
+    paths = {tuple(model.tokenizer.encode(prompt)[:-1]): path for path, prompt in model.prompts.trained.items()}
     drawn, tags = Counter(), len(next(iter(paths)))
     for batch in Batches(settings, own, model, Share()).once():
         for source, target in zip(batch.sources[0], batch.targets[0], strict=True):
