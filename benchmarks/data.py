@@ -17,5 +17,5 @@ def ntrex(folder: Path, language: str, count: int) -> list[str]:
     name = {"en": "src.eng", "fr": "ref.fra"}[language]
     paths = sorted(folder.glob(f"newstest2019-{name}.txt*"))
     if not paths:
-        raise SystemExit(f"{folder} has no newstest2019-{name}.txt; see docs/performance.md")
+        raise SystemExit(f"{folder} has no newstest2019-{name}.txt; see docs/explanation/performance.md")
     return sample_lines(paths[0], count)

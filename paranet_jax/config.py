@@ -141,7 +141,7 @@ class Candidates:
 
 @dataclass(frozen=True)
 class Config:
-    """The defaults are the default preset. docs/configuration.md describes each key."""
+    """The defaults are the default preset. docs/reference/configuration.md describes each key."""
 
     language: str = "en"
     languages: str = "fr,de,ro"

@@ -1,4 +1,4 @@
-"""A training run's settings. docs/training.md describes each key."""
+"""A training run's settings. docs/how-to/training.md describes each key."""
 
 import dataclasses
 import math

@@ -16,7 +16,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--config", required=True, metavar="FILE", help="an ml_collections config; FILE:TEXT calls get_config(TEXT)")
     add("--workdir", required=True, metavar="DIR", help="for the data, checkpoints, records and DIR/model")
     add("--prepare-only", action="store_true", help="clean and tokenise the data, then stop")
-    parser.epilog = "--config.KEY=VALUE overrides a key; docs/training.md lists them. The same command resumes a run."
+    parser.epilog = (
+        "--config.KEY=VALUE overrides a key; docs/how-to/training.md lists them. The same command resumes a run."
+    )
     parser.set_defaults(overrides=())
 
 
