@@ -16,6 +16,7 @@ from tqdm import tqdm
 
 from paranet_jax.errors import ParaNetError
 from paranet_jax.models.protocol import PADDING
+from paranet_jax.storage import whole_folder
 from paranet_jax.text.languages import Direction
 from paranet_jax.tokenization.tokenizers import Tokenizer
 from paranet_jax.training.corpora import Cleaner, NumberedPair, paths_of, read_pairs, read_rows
@@ -100,7 +101,12 @@ def entries(data: Data, folder: Path) -> list[PreparedCorpus]:
 
 
 def prepare(settings: Settings, folder: Path, tokenizer: Tokenizer | None) -> None:
-    """With no `tokenizer`, one is learned."""
+    """With no `tokenizer`, one is learned. The folder appears only once it is whole."""
+    with whole_folder(folder) as draft:
+        _fill(settings, draft, tokenizer)
+
+
+def _fill(settings: Settings, folder: Path, tokenizer: Tokenizer | None) -> None:
     data = settings.data
     corpora = entries(data, folder)
     wanted = [entry for entry in corpora if entry.directions or (tokenizer is None and entry.part == "train")]

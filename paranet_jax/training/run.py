@@ -14,7 +14,7 @@ from paranet_jax.checkpoints.trained import model_config_of
 from paranet_jax.errors import ParaNetError, first_line
 from paranet_jax.runtime.compiling import keep_compiled_code
 from paranet_jax.runtime.hosts import join_cluster, on_first_host
-from paranet_jax.storage import locked, whole_folder
+from paranet_jax.storage import locked
 from paranet_jax.training.loop import Trainer
 from paranet_jax.training.multiversion.arms import with_corpora
 from paranet_jax.training.preparation import prepare
@@ -39,8 +39,7 @@ def train(settings: Settings, workdir: Workdir, prepare_only: bool = False) -> b
             stack.enter_context(locked(workdir.path / ".lock", str(workdir.path)))
             workdir.claim(settings)
             if not workdir.data.exists():
-                with whole_folder(workdir.data) as draft:
-                    prepare(settings, draft, given_tokenizer(settings))
+                prepare(settings, workdir.data, given_tokenizer(settings))
             if not workdir.has_learned():
                 # Kept beside the tokenizer, so that resuming does not need `model.init`.
                 model = describe_model(settings, read_tokenizer(ModelFiles(workdir.data)))
