@@ -1,0 +1,23 @@
+"""German to English captions with a small GRU, for a CPU.
+
+Set data.root to the folder data/task1/raw of https://github.com/multi30k/dataset.
+"""
+
+from ml_collections import ConfigDict
+
+import paranet_jax
+
+
+def get_config() -> ConfigDict:
+    config = paranet_jax.get_training_config()
+    config.data.root = "multi30k"
+    config.data.train.de = {"direction": "de:en", "source": "train.de.gz", "target": "train.en.gz"}
+    config.data.validation.de = {"direction": "de:en", "source": "val.de.gz", "target": "val.en.gz"}
+    config.data.buckets = (12, 15, 18, 23, 32, 64)
+    config.vocabulary.update(size=6000, coverage=1.0)
+    config.batch.tokens = 1536
+    config.model.update(architecture="gru", embedding=256, hidden=256, layers=1, dropout=0.2)
+    config.optimiser.update(name="adam", learning_rate=0.003, warmup=100)
+    config.epochs = 4
+    config.checkpoint.every = 200
+    return config
