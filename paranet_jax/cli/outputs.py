@@ -97,6 +97,8 @@ def _renderer(schema: Schema, format: str, inputs: Inputs[Any], verbatim: bool) 
     if format == "jsonl":
         objects = JsonWriter(inputs.table, schema.fields)
         return _Renderer(lambda row, record: (objects.line(row, record), []), names=objects.names)
+    if format != "text":
+        raise ParaNetError(f"{format} can be read but not written; choose another --format")
     if (show := schema.for_reading) and (schema.always_for_reading or inputs.typed or inputs.are_arguments):
         return _Renderer(lambda _, record: (f"{show(record) if is_done(record) else ''}\n", []), between=schema.between)
 

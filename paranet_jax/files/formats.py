@@ -1,4 +1,4 @@
-"""The file formats, by name. A new one is a reader, a writer and an entry in `FORMATS`."""
+"""The file formats, by name. docs/contributing.md says how to add one."""
 
 import csv
 from collections.abc import Callable, Iterator, Sequence
@@ -45,9 +45,10 @@ FORMATS = {
 
 def format_of(name: str, default: str) -> str:
     suffix = PurePath(name.lower().removesuffix(".gz")).suffix
-    if suffix in _UNSUPPORTED:
+    known = next((format for format, about in FORMATS.items() if suffix in about.suffixes), None)
+    if not known and suffix in _UNSUPPORTED:
         raise ParaNetError(f"{name}: {suffix} files are not supported; use .txt, .csv, .tsv or .jsonl, or their .gz")
-    return next((format for format, about in FORMATS.items() if suffix in about.suffixes), default)
+    return known or default
 
 
 def open_table(name: str, format: str = "", header: bool = True) -> Table:

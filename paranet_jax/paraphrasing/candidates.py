@@ -44,9 +44,8 @@ def back_translations(
                 continue
             max_length = ensemble.paraphrase_length(sentence.shown)
             biases = (*source_biases(sentence, ensemble.tokenizer, _COPY_PENALTY * diversity), *banned)
-            groups = [[pivot] for pivot in best_in_each_language(pivots, searches.lone_pivots)] + [
-                pivots
-            ] * searches.mixture
+            groups = [[pivot] for pivot in best_in_each_language(pivots, searches.lone_pivots)]
+            groups += [pivots] if searches.mixture else []
             for number, group in enumerate([] if sampling else groups):
                 searched[sentence, number] = ensemble.request(routes.sources(group), max_length, 0, biases)
             if samples:

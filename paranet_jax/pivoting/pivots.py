@@ -40,8 +40,8 @@ def _weights(translations: Iterable[Translation], mass: float) -> dict[str, floa
         return {}
     texts = sorted(merged, key=merged.__getitem__, reverse=True)
     odds = np.exp([merged[text] - merged[texts[0]] for text in texts])
-    # Weights below float32's range would be read as padding.
-    kept = odds[((np.cumsum(odds) - odds < mass * odds.sum()) | (mass == 1)) & (odds > 1e-30)]
+    needed = (np.cumsum(odds) - odds < mass * odds.sum()) | (mass == 1)  # The likelier ones do not hold `mass` yet.
+    kept = odds[needed & (odds > 1e-30)]  # Weights below float32's range would be read as padding.
     return dict(zip(texts, (kept / kept.sum()).tolist(), strict=False))
 
 

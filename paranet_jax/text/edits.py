@@ -52,7 +52,9 @@ def applied(text: str, edits: Iterable[Edit]) -> str:
 
 
 def edits_between(sentence: Sentence, rewrite: str) -> list[Edit]:
-    """Those that touch a locked word, bring in a name, lose or add a clause, or change no wording are left out."""
+    """An edit is rejected if it touches a locked word or punctuation other than commas, brings in a name, loses or
+    adds more than eight words, or changes no wording.
+    """
     rewrite = rewrite.translate(TYPOGRAPHY)
     words = list(WORD.finditer(rewrite))
     old, new = [word.shown.lower() for word in sentence.words], [word[0].lower() for word in words]

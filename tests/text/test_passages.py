@@ -103,3 +103,8 @@ def test_limits_are_named(reader):
 def test_senseless_terms_are_refused(tokenizer, keep, avoid):
     with pytest.raises(ParaNetError, match=r"[Kk]eep|avoid"):
         PassageReader(tokenizer, "en", 256, keep, avoid)
+
+
+@pytest.mark.parametrize("address", ["12 Mill Lane", "12 Acacia Way", "221B Baker Street"])
+def test_a_street_address_is_one_span(reader, address):
+    assert address in reader.protected(f"Leave it at {address} today.")

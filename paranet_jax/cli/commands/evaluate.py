@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import paranet_jax
-from paranet_jax.cli.commands.paraphrase import choices
+from paranet_jax.cli.commands.paraphrase import paraphrase_arguments
 from paranet_jax.cli.models import is_parastat, open_system
 from paranet_jax.cli.options import (
     add_model_arguments,
@@ -159,7 +159,7 @@ def _systems(configs: Mapping[str, Config], sources: Sequence[str]) -> Iterator[
         for code in system.languages if number == 0 else ():
             texts = system.round_trip(sources, code)
             yield f"{ROUND_TRIP}, {code}", [[SystemOutput(text)] if text else [] for text in texts]
-        results = system.iter_paraphrase(sources, config.job.n, **choices(config.job))
+        results = system.iter_paraphrase(sources, config.job.n, **paraphrase_arguments(config.job))
         yield name, [[SystemOutput(found.text, found.score) for found in result] for result in results]
 
 

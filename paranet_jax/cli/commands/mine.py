@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import paranet_jax
-from paranet_jax.cli.commands.paraphrase import choices
+from paranet_jax.cli.commands.paraphrase import paraphrase_arguments
 from paranet_jax.cli.inputs import text_inputs
 from paranet_jax.cli.options import (
     add_input_arguments,
@@ -63,7 +63,7 @@ def run(options: Namespace) -> None:
     with open_output(job.output, "", iter(()), settings={}, digest=None, overwrite=True) as output:
         net, miner = paranet_jax.ParaNet.load(config, **model_overrides(options)), Miner()
         if given is None:
-            results = net.iter_paraphrase(texts, job.n, **choices(job))
+            results = net.iter_paraphrase(texts, job.n, **paraphrase_arguments(job))
             given = [(result.source, [(found.text, found.score) for found in result]) for result in results]
         _mine(net, miner, given)
         pairs = miner.pairs(options.min_count)

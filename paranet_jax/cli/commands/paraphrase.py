@@ -55,7 +55,7 @@ def paraphrase_schema(job: Job) -> Schema:
     return ranked_outputs(job, "paraphrases", "paraphrase", "score")
 
 
-def choices(job: Job) -> dict[str, Any]:
+def paraphrase_arguments(job: Job) -> dict[str, Any]:
     """The job, as keyword arguments of `ParaNet.paraphrase`."""
     return {
         "diversity": job.diversity,
@@ -69,11 +69,13 @@ def choices(job: Job) -> dict[str, Any]:
 
 def paraphraser(job: Job, config: Config, overrides: dict[str, Any]) -> Work[str]:
     system = open_system(config, overrides)
-    return lambda texts: (_record(result, job) for result in system.iter_paraphrase(texts, job.n, **choices(job)))
+    return lambda texts: (
+        _record(result, job) for result in system.iter_paraphrase(texts, job.n, **paraphrase_arguments(job))
+    )
 
 
 def _reranking(job: Job, saved: Saved) -> Work[str]:
-    paraphrase = partial(saved.load().iter_paraphrase, n=job.n, keep=choices(job)["keep"], avoid=job.avoid)
+    paraphrase = partial(saved.load().iter_paraphrase, n=job.n, keep=paraphrase_arguments(job)["keep"], avoid=job.avoid)
     return lambda texts: (_record(result, job) for result in paraphrase(texts))
 
 
