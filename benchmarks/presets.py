@@ -10,7 +10,7 @@ from statistics import median
 
 from benchmarks.jobs import Job
 from benchmarks.workers import Worker
-from paranet_jax.config import Config
+from paranet_jax.config import METHODS, Config
 from paranet_jax.evaluation.generation import read_examples
 from paranet_jax.presets import PRESETS
 
@@ -18,11 +18,11 @@ _PEER = "transformers round trip"
 
 
 @cache
-def _open(name: str) -> Callable[[list[str]], object]:
+def _open(name: str, method: str) -> Callable[[list[str]], object]:
     if name in PRESETS:
         from paranet_jax import ParaNet
 
-        net = ParaNet.load(name)
+        net = ParaNet.load(name, method=method)
         return lambda texts: net.paraphrase(texts, progress=False)
     from benchmarks.systems.transformers import System
 
@@ -31,8 +31,8 @@ def _open(name: str) -> Callable[[list[str]], object]:
     return lambda texts: back.translate([(pivot, "") for pivot in out.translate([(text, "") for text in texts])])
 
 
-def _time(name: str, texts: list[str]) -> tuple[float, int]:
-    system, start = _open(name), time.perf_counter()
+def _time(name: str, method: str, texts: list[str]) -> tuple[float, int]:
+    system, start = _open(name, method), time.perf_counter()
     system(texts)
     return time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
@@ -43,12 +43,13 @@ def main() -> None:
     parser.add_argument("--sentences", type=int, default=20, help="from each file")
     parser.add_argument("--rounds", type=int, default=3, help="timed runs, after one that warms up")
     parser.add_argument("--presets", nargs="+", choices=PRESETS, default=list(PRESETS))
+    parser.add_argument("--method", choices=METHODS, default=METHODS[0])
     options = parser.parse_args()
     texts = [example.source for name in options.files for example in read_examples(name, options.sentences)]
     with ExitStack() as stack:
         workers = {name: stack.enter_context(Worker()) for name in (_PEER, *options.presets)}
         turns = [
-            {name: worker.call(_time, name, texts) for name, worker in workers.items()}
+            {name: worker.call(_time, name, options.method, texts) for name, worker in workers.items()}
             for _ in range(options.rounds + 1)
         ]
     seconds = {name: median(turn[name][0] for turn in turns[1:]) for name in workers}

@@ -24,6 +24,7 @@ Section = TypeVar("Section")
 MEASURES = ("match", "cross-likelihood", "pscore", "token-mix", "sentence-mix")
 PARASTAT_MEASURES = ("pscore", "cross-likelihood", "sentence-mix")
 """The first of each is the default."""
+METHODS = ("auto", "rewrite", "pivot")
 MAX_BEAM = 256
 DIVERSITY = 0.3
 MIN_SCORE = 0.3
@@ -50,7 +51,9 @@ def check_choices(diversity: float, min_score: float, raw: bool, has_terms: bool
         if not isinstance(value, Real) or not 0 <= float(value) <= 1:
             raise ParaNetError(f"{name} must be from 0 to 1, not {value!r}")
     if raw and (has_terms or (diversity, min_score) != (DIVERSITY, MIN_SCORE)):
-        raise ParaNetError("Raw output is not selected or protected; leave out diversity, min_score, keep and avoid")
+        raise ParaNetError(
+            "Raw output is not selected or protected; leave out diversity, min_score, keep, avoid and reorder"
+        )
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,7 @@ class Job:
     keep: tuple[str, ...] = ()
     keep_pattern: tuple[str, ...] = ()
     avoid: tuple[str, ...] = ()
+    reorder: bool = False
     raw: bool = False
     show_pivots: bool = False
     sample: bool = False
@@ -79,7 +83,9 @@ class Job:
 
     def __post_init__(self) -> None:
         require_count("n", self.n, MAX_BEAM)
-        check_choices(self.diversity, self.min_score, self.raw, bool(self.keep or self.keep_pattern or self.avoid))
+        check_choices(
+            self.diversity, self.min_score, self.raw, bool(self.keep or self.keep_pattern or self.avoid or self.reorder)
+        )
         for pattern in self.keep_pattern:
             try:
                 re.compile(pattern)
@@ -140,9 +146,40 @@ class Candidates:
 
 
 @dataclass(frozen=True)
+class Rewriter:
+    """The model that reads the source itself, and how foreign pivots help it."""
+
+    adapter: str = ""
+    """Empty for the one that ships in the package."""
+    model: str = "google/flan-t5-base"
+    quick: bool = False
+    """Fewer searches and checks."""
+    samples: int = 0
+    """Drawn at each depth, besides the beam search."""
+    pivots_mix: float = 0.0
+    """The foreign pivots' share of the rewriter's mixture. The source has the rest."""
+    pivots_propose: bool = False
+    pivots_check: bool = False
+
+    def __post_init__(self) -> None:
+        if not (0 <= self.samples <= MAX_BEAM and 0 <= self.pivots_mix < 1):
+            raise ParaNetError(
+                f"rewriter.samples must be from 0 to {MAX_BEAM}, and rewriter.pivots_mix from 0 to below 1"
+            )
+
+    @property
+    def uses_pivots(self) -> bool:
+        return bool(self.pivots_mix or self.pivots_propose or self.pivots_check)
+
+
+@dataclass(frozen=True)
 class Config:
     """The defaults are the default preset. docs/reference/configuration.md describes each key."""
 
+    preset: str = "default"
+    """The one that this config began as."""
+    method: str = "auto"
+    rewriter: Rewriter = Rewriter()
     language: str = "en"
     languages: str = "fr,de,ro"
     outbound: TranslatorConfig = TranslatorConfig("google-t5/t5-small")
@@ -162,6 +199,8 @@ class Config:
     hosts: Hosts = field(default_factory=Hosts)
 
     def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise ParaNetError(f"Unknown method {self.method!r}; choose from {', '.join(METHODS)}")
         require_count("pivots", self.pivots, MAX_BEAM)
         require_count("beam", self.beam, MAX_BEAM)
         require_share("pivot_mass", self.pivot_mass)
@@ -240,5 +279,5 @@ def _like(old: Any, value: Any, key: str) -> Any:
     return type(old)(value)
 
 
-RELEASED = Config()
+RELEASED = Config(method="pivot")
 """A setting that a stored journal or fitted model lacks is taken from here: it behaves as the first release did."""

@@ -1,5 +1,6 @@
 """ParaNet: translate into many pivots, and decode them all back at once."""
 
+import inspect
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -10,15 +11,18 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
-from paranet_jax.config import DIVERSITY, MAX_BEAM, MEASURES, MIN_SCORE, Sampling, check_choices, updated
+from paranet_jax.config import DIVERSITY, MAX_BEAM, MEASURES, MIN_SCORE, Sampling, check_choices
 from paranet_jax.errors import ParaNetError, require_count
 from paranet_jax.paraphrasing.pipeline import Method, Wanted, paraphrase_texts
 from paranet_jax.paraphrasing.pivot_method import PivotMethod
 from paranet_jax.paraphrasing.raw import raw_paraphrases
 from paranet_jax.paraphrasing.results import Paraphrases
+from paranet_jax.paraphrasing.rewrite_method import RewriteMethod
+from paranet_jax.paraphrasing.rewriters import Rewriters, read_rewriter
+from paranet_jax.paraphrasing.signatures import paraphrase_signature
 from paranet_jax.pivoting.likelihoods import MIXES, log_probs_through_pivots
 from paranet_jax.pivoting.routes import MAX_SOURCE_TOKENS, Routes
-from paranet_jax.presets import resolve, with_languages
+from paranet_jax.presets import configured, method_of
 from paranet_jax.runtime.windows import paired
 from paranet_jax.similarity.alignment import Alignment, align
 from paranet_jax.similarity.matching import embeddings
@@ -41,6 +45,7 @@ class Paraphraser(ABC):
         min_score: float = MIN_SCORE,
         keep: Keep | Iterable[Keep] = (),
         avoid: str | Iterable[str] = (),
+        reorder: bool = False,
         raw: bool = False,
         sampling: Sampling | None = None,
         progress: bool = True,
@@ -48,10 +53,17 @@ class Paraphraser(ABC):
         """Up to `n` paraphrases of each text, best first, none of them scored below `min_score`.
 
         `diversity` runs from 0, the safest rewording, to 1, the most. Numbers, markup and `keep` (texts or
-        compiled patterns) come back unchanged, and no paraphrase has a word of `avoid`. `raw` gives the
-        mixture's own n-best list instead, with none of this. A result's `warnings` say why it is short.
+        compiled patterns) come back unchanged and in their order; `reorder` lets the rewriter move them. No
+        paraphrase has a word of `avoid`. `raw` gives the mixture's own n-best list instead, with none of this.
+        A result's `warnings` say why it is short.
         """
-        choices: dict[str, Any] = {"diversity": diversity, "min_score": min_score, "keep": keep, "avoid": avoid}
+        choices: dict[str, Any] = {
+            "diversity": diversity,
+            "min_score": min_score,
+            "keep": keep,
+            "avoid": avoid,
+            "reorder": reorder,
+        }
         return list(self.iter_paraphrase(texts, n, **choices, raw=raw, sampling=sampling, progress=progress))
 
     def iter_paraphrase(
@@ -63,17 +75,18 @@ class Paraphraser(ABC):
         min_score: float = MIN_SCORE,
         keep: Keep | Iterable[Keep] = (),
         avoid: str | Iterable[str] = (),
+        reorder: bool = False,
         raw: bool = False,
         sampling: Sampling | None = None,
         progress: bool = True,
     ) -> Iterator[Paraphrases]:
         """`paraphrase` for inputs of any size: texts are read, and results given, a window at a time."""
         require_count("n", n, MAX_BEAM)
-        reader, wanted = self.reader(keep, avoid), Wanted(n, diversity, min_score, sampling)
-        check_choices(diversity, min_score, raw, bool(reader.keep or reader.avoid))
+        reader, wanted = self.reader(keep, avoid), Wanted(n, diversity, min_score, sampling, reorder)
+        check_choices(diversity, min_score, raw, bool(reader.keep or reader.avoid or reorder))
         if raw:
             return self._iter_raw(texts, wanted, progress)
-        return paraphrase_texts(self._method(reader, wanted), reader, texts, n, progress)
+        return paraphrase_texts(self._method(reader, wanted), texts, n, progress)
 
     @abstractmethod
     def reader(self, keep: Keep | Iterable[Keep] = (), avoid: str | Iterable[str] = ()) -> PassageReader: ...
@@ -88,14 +101,16 @@ class Paraphraser(ABC):
 class ParaNet(Paraphraser):
     """Paraphrases sentences and scores pairs. Make one with `ParaNet.load`."""
 
-    def __init__(self, routes: Routes) -> None:
-        self.routes = routes
+    def __init__(self, routes: Routes, rewriters: Rewriters | None = None) -> None:
+        self.routes, self.rewriters = routes, rewriters
 
     @classmethod
     def load(
         cls,
         model: str | os.PathLike[str] | Mapping[str, Any] | Any = "default",
         *,
+        method: str | None = None,
+        rewriter: str | os.PathLike[str] | None = None,
         language: str | None = None,
         languages: str | Iterable[str] | None = None,
         pivots: int | None = None,
@@ -109,19 +124,38 @@ class ParaNet(Paraphraser):
     ) -> "ParaNet":
         """Open a preset, a config, a config file, or one checkpoint (folder or hub name) for both directions.
 
-        The other arguments override the config. `language` is that of the texts, `languages` are the pivots', and
+        The other arguments override the config. `method` is "rewrite", "pivot" or "auto", which rewrites unless a
+        language, a model or a setting for pivots is changed. `rewriter` is a folder from `paranet adapt`.
+        `language` is that of the texts, `languages` are the pivots', and
         `pivots` is the number for each. `shortlist` is a folder of lexicons, which speed up the searches.
         `cache` is an SQLite file in which pivots and features are kept.
         """
-        config = with_languages(resolve(model), language, languages)
-        changes: dict[str, Any] = {"pivots": pivots, "pivot_mass": pivot_mass, "beam": beam, "shortlist": shortlist}
-        changes |= {"dtype": dtype, "batch_tokens": batch_tokens, "cache": cache}
-        config = updated(config, {key: value for key, value in changes.items() if value is not None})
-        return cls(Routes.load(config, devices))
+        config = configured(
+            model,
+            method=method,
+            rewriter=rewriter,
+            language=language,
+            languages=languages,
+            pivots=pivots,
+            pivot_mass=pivot_mass,
+            beam=beam,
+            shortlist=shortlist,
+            dtype=dtype,
+            batch_tokens=batch_tokens,
+            cache=cache,
+        )
+        adapter = read_rewriter(config) if method_of(config) == "rewrite" else None
+        routes = Routes.load(config, devices)
+        return cls(routes, Rewriters(routes, adapter) if adapter else None)
 
     def __deepcopy__(self, memo: object) -> "ParaNet":
         """It never changes, so scikit-learn's clones of an estimator can share it."""
         return self
+
+    @property
+    def method(self) -> str:
+        """How it paraphrases: "rewrite" or "pivot"."""
+        return "rewrite" if self.rewriters else "pivot"
 
     @property
     def languages(self) -> list[str]:
@@ -157,6 +191,12 @@ class ParaNet(Paraphraser):
         check_measure(measure, union)
         return signature(self.routes, measure, union)
 
+    def paraphrase_signature(self, **arguments: Any) -> str:
+        """The method, models and settings behind `paraphrase` with these arguments, to be kept with a corpus."""
+        given = inspect.signature(self.paraphrase).bind([], **arguments)
+        given.apply_defaults()
+        return paraphrase_signature(self.routes, self.rewriters, given.arguments)
+
     def align(self, a: str, b: str) -> Alignment:
         """Which words of two texts correspond, by the attention through their pivots (Eq. 8)."""
         return align(self.routes, checked_pairs(self.fits, checked(a, "a"), checked(b, "b")))[0]
@@ -190,7 +230,7 @@ class ParaNet(Paraphraser):
         return fits(self.routes, text)
 
     def varied(self, **changes: Any) -> "ParaNet":
-        """With other settings, such as `languages` or `pivots`, on the models that are already loaded."""
+        """With other settings, such as `languages` or `pivots`, on the loaded models. It paraphrases by pivots."""
         return ParaNet(self.routes.with_config(**changes))
 
     def round_trip(self, texts: Sequence[str], language: str) -> list[str]:
@@ -202,6 +242,8 @@ class ParaNet(Paraphraser):
         return PassageReader(routes.inbound[0].tokenizer, routes.config.language, MAX_SOURCE_TOKENS, keep, avoid)
 
     def _method(self, reader: PassageReader, wanted: Wanted) -> Method[Any, Any]:
+        if self.rewriters:
+            return RewriteMethod(self.rewriters, reader, wanted)
         return PivotMethod(self.routes, reader, wanted)
 
     def _iter_raw(self, texts: Iterable[str], wanted: Wanted, progress: bool) -> Iterator[Paraphrases]:

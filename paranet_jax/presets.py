@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from paranet_jax.checkpoints.model_config import MODEL_TYPE, ModelConfig
-from paranet_jax.config import Candidates, Config, TranslatorConfig, language_codes, run_config_file, updated
+from paranet_jax.config import Candidates, Config, Rewriter, TranslatorConfig, language_codes, run_config_file, updated
 from paranet_jax.errors import ParaNetError
 from paranet_jax.text.languages import listed, short_code
 
@@ -17,16 +17,34 @@ if TYPE_CHECKING:
 
 OPUS_MT = TranslatorConfig("Helsinki-NLP/opus-mt-{source}-{target}")
 PRESETS = {
-    "fast": Config(languages="fr,ro", pivots=1, candidates=Candidates(samples=0)),
+    "fast": Config(
+        "fast", rewriter=Rewriter(quick=True), languages="fr,ro", pivots=1, candidates=Candidates(samples=0)
+    ),
     "default": Config(),
-    "thorough": Config(candidates=Candidates(mixture=True, samples=12)),
-    "opus-mt": Config(languages="fr,de,cs", outbound=OPUS_MT, inbound=OPUS_MT),
+    "thorough": Config(
+        "thorough", rewriter=Rewriter(samples=4, pivots_check=True), candidates=Candidates(mixture=True, samples=12)
+    ),
+    "opus-mt": Config("opus-mt", "pivot", languages="fr,de,cs", outbound=OPUS_MT, inbound=OPUS_MT),
     "opus-mt-romance": Config(
+        "opus-mt-romance",
+        "pivot",
         languages="fr,es,it",
         outbound=TranslatorConfig("Helsinki-NLP/opus-mt-en-ROMANCE"),
         inbound=TranslatorConfig("Helsinki-NLP/opus-mt-ROMANCE-en"),
     ),
 }
+_PIVOT_SETTINGS = (
+    "language",
+    "languages",
+    "outbound",
+    "inbound",
+    "per_language",
+    "pivots",
+    "pivot_mass",
+    "candidates",
+    "fluency_prompt",
+    "shortlist",
+)
 
 
 def get_config(preset: str = "default") -> "ConfigDict":
@@ -58,6 +76,33 @@ def resolve(model: "str | os.PathLike[str] | ConfigDict | Mapping[str, Any] | Co
     preset = PRESETS["opus-mt" if "{target}" in translator.model else "default"]
     config = replace(preset, outbound=translator, inbound=translator)
     return _with_trained_languages(config, None) or config
+
+
+def configured(
+    model: Any,
+    *,
+    language: str | None = None,
+    languages: str | Iterable[str] | None = None,
+    rewriter: str | os.PathLike[str] | None = None,
+    **changes: Any,
+) -> Config:
+    """What the arguments of `ParaNet.load` come to. Those that are None change nothing."""
+    changes["rewriter"] = None if rewriter is None else {"adapter": rewriter}
+    given = {key: value for key, value in changes.items() if value is not None}
+    return updated(with_languages(resolve(model), language, languages), given)
+
+
+def method_of(config: Config) -> str:
+    """Either "rewrite" or "pivot". With "auto", settings that only foreign pivots could serve ask for them."""
+    if config.method != "auto":
+        return config.method
+    if config.preset not in PRESETS:
+        raise ParaNetError(f"Unknown preset {config.preset!r}; choose from {', '.join(PRESETS)}")
+    preset = PRESETS[config.preset]
+    about_pivots = (
+        any(getattr(config, key) != getattr(preset, key) for key in _PIVOT_SETTINGS) or config.job.show_pivots
+    )
+    return "pivot" if about_pivots and config.rewriter == preset.rewriter else "rewrite"
 
 
 def with_languages(config: Config, language: str | None, languages: str | Iterable[str] | None) -> Config:
@@ -100,3 +145,7 @@ def _with_trained_languages(config: Config, language: str | None) -> Config | No
             "train it in both directions, or name an outbound and an inbound model in a config"
         )
     return replace(config, language=chosen, languages=",".join(pivots))
+
+
+def rewriter_folder(config: Config) -> str:
+    return config.rewriter.adapter or str(Path(__file__).parent / "adapters" / "rewriter")

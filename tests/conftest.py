@@ -28,8 +28,8 @@ def tokenizer():
     """Like T5's: common words are one piece, others are spelled out, and some characters are missing."""
     model = sentencepiece_model_pb2.ModelProto()
     kind = model.SentencePiece
-    for piece, own in (("<pad>", kind.CONTROL), ("</s>", kind.CONTROL), ("<unk>", kind.UNKNOWN)):
-        model.pieces.add(piece=piece, type=own)
+    for piece, piece_type in (("<pad>", kind.CONTROL), ("</s>", kind.CONTROL), ("<unk>", kind.UNKNOWN)):
+        model.pieces.add(piece=piece, type=piece_type)
     words = {f"▁{spelling}" for word in COMMON.split() for spelling in (word, word.capitalize())}
     words |= {"▁Boston", "▁Leeds"}
     for piece in [*sorted(words), *("▁" + string.ascii_letters + string.digits + ".,;:?!'\"()[]$£%/@*#&=_>+-")]:

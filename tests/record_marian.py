@@ -101,9 +101,9 @@ def record(model_name, token, texts, probed, max_length):
             renormalize_logits=True,
             forced_eos_token_id=None,
         )
-        outputs = [[own for own in beam[1:] if own not in (pad, end)] for beam in beams.tolist()]
+        outputs = [[token_id for token_id in beam[1:] if token_id not in (pad, end)] for beam in beams.tolist()]
         unknown = (tokenizer.target_encoder if tokenizer.separate_vocabs else tokenizer.encoder)["<unk>"]
-        pieces = [[tokenizer.decoder[own] for own in output if own != unknown] for output in outputs]
+        pieces = [[tokenizer.decoder[token_id] for token_id in output if token_id != unknown] for output in outputs]
         records.append(
             {
                 "ids": [ids["input_ids"][0].tolist(), ids["labels"][0].tolist()],

@@ -1,4 +1,4 @@
-"""The default preset, on the kinds of input that break paraphrasers."""
+"""The default preset with each method, on the kinds of input that break paraphrasers."""
 
 import re
 
@@ -39,6 +39,14 @@ LONG = (
     "or oil, tests the emergency lights in the corridor, takes photographs of anything that seems worn or damaged, "
     "and finally climbs the ladder to the roof, where the pipe is wrapped in foil and the valve is painted orange."
 )
+SIXTY = (
+    "When the inspector arrives at the plant early in the morning, she first signs the register at the gate, then "
+    "collects a helmet and a pair of gloves from the store, asks the operator whether any alarm has sounded since her "
+    "last visit, takes photographs of anything that seems damaged, and finally climbs to the roof, where the valve is "
+    "painted orange."
+)
+TRAIL = "The trail runs for 12 miles and climbs 900 feet."
+SACK = "The sack weighs 40 pounds and costs 300 kroner."
 THREE = "The bus was late. We walked instead. Nobody minded."
 CAPITALS = "DO NOT LEAVE BICYCLES IN THE HALLWAY"
 QUESTION = "Is it true that the museum closes early on holidays?"
@@ -51,25 +59,30 @@ def net():
     return ParaNet.load()
 
 
+@pytest.fixture(scope="module", params=["rewrite", pytest.param("pivot", marks=pytest.mark.slow)])
+def paraphraser(request, net):
+    return net if request.param == "rewrite" else net.varied()
+
+
 @pytest.fixture(scope="module")
-def found(net):
+def found(paraphraser):
     others = [THREE, CAPITALS, QUESTION, PRICE, "Thanks", "The door is open.", "I am at home."]
-    return {own.source: own for own in net.paraphrase([*PROTECTED, *others], n=6, keep=KEEP)}
+    return {results.source: results for results in paraphraser.paraphrase([*PROTECTED, *others], n=6, keep=KEEP)}
 
 
 def texts(results):
     assert results, results.warnings
-    return [one.text for one in results]
+    return [output.text for output in results]
 
 
 def test_protected_spans_come_back_and_their_sentences_get_paraphrases(found):
     assert sum(bool(found[source]) for source in PROTECTED) >= 0.85 * len(PROTECTED)
     for source, spans in PROTECTED.items():
-        for one in found[source]:
-            assert re.findall("|".join(map(re.escape, sorted(spans, key=len, reverse=True))), one.text) == spans, (
-                one.text
+        for output in found[source]:
+            assert re.findall("|".join(map(re.escape, sorted(spans, key=len, reverse=True))), output.text) == spans, (
+                output.text
             )
-            assert not re.search("⁇|<unk>", one.text)
+            assert not re.search("⁇|<unk>", output.text)
 
 
 def test_nothing_is_dropped(found):
@@ -77,42 +90,53 @@ def test_nothing_is_dropped(found):
 
 
 @pytest.mark.slow
-def test_a_long_sentence_keeps_its_end():
-    for text in texts(ParaNet.load("fast").paraphrase(LONG, n=6)[0]):
+def test_a_very_long_sentence_keeps_its_end_through_pivots():
+    for text in texts(ParaNet.load("fast", method="pivot").paraphrase(LONG, n=6)[0]):
         assert "valve" in text and text.endswith("orange.") and len(text.split()) > 105
 
 
+def test_a_sixty_word_sentence_keeps_its_last_clause(net):
+    assert len(SIXTY.split()) >= 60
+    assert all("roof" in text and "orange" in text for text in texts(net.paraphrase(SIXTY)[0]))
+
+
+def test_a_unit_or_currency_stays_with_its_number(net):
+    trail, sack = net.paraphrase([TRAIL, SACK], n=6, min_score=0)
+    assert all("12 miles" in text and "900 feet" in text for text in texts(trail))
+    assert all("40 pounds" in text and "300 kroner" in text for text in texts(sack))
+
+
 def test_nothing_is_invented(found):
-    assert all(len(one.text.split()) <= 4 for one in found["Thanks"])
+    assert all(len(output.text.split()) <= 4 for output in found["Thanks"])
     assert all(text.isupper() and re.search(r"NOT|N'T|NEVER|NO ", text) for text in texts(found[CAPITALS]))
     assert all(re.fullmatch(r"(Is|Are|Does|Was) .*museum.*\?", text) for text in texts(found[QUESTION])[:1])
 
 
 def test_no_copy_no_repeat_and_a_warning_for_too_few(found):
-    for source, own in found.items():
-        assert len({wording(source), *(wording(one.text) for one in own)}) == len(own) + 1
-        assert all(0.3 <= one.score <= 1 for one in own)
-        assert len(own) == 6 or f"found {len(own)} of 6 paraphrases" in own.warnings
+    for source, results in found.items():
+        assert len({wording(source), *(wording(output.text) for output in results)}) == len(results) + 1
+        assert all(0.3 <= output.score <= 1 for output in results)
+        assert len(results) == 6 or f"found {len(results)} of 6 paraphrases" in results.warnings
 
 
 @pytest.mark.slow
-def test_a_line_gets_the_same_result_alone(net, found):
-    (alone,) = net.paraphrase(PRICE, n=6, keep=KEEP)
+def test_a_line_gets_the_same_result_alone(paraphraser, found):
+    (alone,) = paraphraser.paraphrase(PRICE, n=6, keep=KEEP)
     assert texts(alone) == texts(found[PRICE])
-    assert [one.score for one in alone] == pytest.approx([one.score for one in found[PRICE]], abs=1e-4)
+    assert [output.score for output in alone] == pytest.approx([output.score for output in found[PRICE]], abs=1e-4)
 
 
-def test_avoided_words_go_even_from_the_source(net):
-    (results,) = net.paraphrase("We bought a big house near the sea.", avoid=["big", "purchased"])
+def test_avoided_words_go_even_from_the_source(paraphraser):
+    (results,) = paraphraser.paraphrase("We bought a big house near the sea.", avoid=["big", "purchased"])
     assert not any(re.search(r"\b(big|purchased)\b", text, re.I) for text in texts(results))
 
 
 @pytest.mark.slow
-def test_diversity_rewords_more_and_min_score_drops_the_doubtful(net):
+def test_diversity_rewords_more_and_min_score_drops_the_doubtful(paraphraser):
     source = "The committee decided to postpone the vote because several members had not received the report."
-    close, far = (net.paraphrase(source, diversity=diversity)[0] for diversity in (0, 1))
+    close, far = (paraphraser.paraphrase(source, diversity=diversity)[0] for diversity in (0, 1))
     assert overlap(texts(far)[0], source) < overlap(texts(close)[0], source) < 0.8
-    assert all(one.score >= 0.9 for one in net.paraphrase(source, diversity=1, min_score=0.9)[0])
+    assert all(output.score >= 0.9 for output in paraphraser.paraphrase(source, diversity=1, min_score=0.9)[0])
 
 
 def test_log_prob_prefers_a_paraphrase(net):

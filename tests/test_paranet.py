@@ -29,17 +29,19 @@ def test_scores_equal_a_plain_loop_over_the_pivots(two_models, settings, model, 
         inbound = {"model": str(tiny.write_checkpoint(tmp_path, 3, d_model=16))}
         settings = settings | {"per_language": {"de": settings["per_language"]["de"] | {"inbound": inbound}}}
     net = ParaNet.load(settings)
-    results = [own for own in net.paraphrase(TEXTS, n=2, raw=True) if own and not own.warnings]
+    results = [
+        paraphrases for paraphrases in net.paraphrase(TEXTS, n=2, raw=True) if paraphrases and not paraphrases.warnings
+    ]
     assert len(results) >= 3
-    sources, targets = [own.source for own in results], [own[1].text for own in results]
+    sources, targets = [paraphrases.source for paraphrases in results], [paraphrases[1].text for paraphrases in results]
 
     by_token, by_sentence = [], []
-    for own, target in zip(results, map(tiny.ids, targets), strict=True):
-        assert sum(pivot.weight for pivot in own.pivots) == pytest.approx(1)
-        pivots = [(models[one.language], tiny.ids(f"back {one.text}"), one.weight) for one in own.pivots]
+    for result, target in zip(results, map(tiny.ids, targets), strict=True):
+        assert sum(pivot.weight for pivot in result.pivots) == pytest.approx(1)
+        pivots = [(models[pivot.language], tiny.ids(f"back {pivot.text}"), pivot.weight) for pivot in result.pivots]
         by_token.append(tiny.mixture_log_probs(pivots, [target])[0])
         by_sentence.append(np.log(sum(w * tiny.token_probs(m, source, [target]).prod() for m, source, w in pivots)))
-    raw_scores = [math.log(own[1].score) * len(tiny.ids(own[1].text)) for own in results]
+    raw_scores = [math.log(paraphrases[1].score) * len(tiny.ids(paraphrases[1].text)) for paraphrases in results]
     np.testing.assert_allclose(raw_scores, by_token, atol=1e-4)
     np.testing.assert_allclose(net.log_prob(sources, targets), by_token, atol=1e-4)
     np.testing.assert_allclose(net.log_prob(sources, targets, mix="sentence"), by_sentence, atol=1e-4)
@@ -48,10 +50,12 @@ def test_scores_equal_a_plain_loop_over_the_pivots(two_models, settings, model, 
 def test_batch_mates_change_nothing(net):
     results = net.paraphrase(TEXTS, min_score=0)
     assert any(results)
-    for own in results:
-        (alone,) = net.paraphrase(own.source, min_score=0)
-        assert [one.text for one in own] == [one.text for one in alone]
-        assert [one.score for one in own] == pytest.approx([one.score for one in alone], abs=1e-4)
+    for result in results:
+        (alone,) = net.paraphrase(result.source, min_score=0)
+        assert [paraphrase.text for paraphrase in result] == [paraphrase.text for paraphrase in alone]
+        assert [paraphrase.score for paraphrase in result] == pytest.approx(
+            [paraphrase.score for paraphrase in alone], abs=1e-4
+        )
 
 
 @pytest.mark.slow
@@ -60,21 +64,21 @@ def test_samples_follow_the_seed_and_not_the_batch(net):
         return net.paraphrase(texts, min_score=0, sampling=Sampling(seed=seed))
 
     def texts(results):
-        return [[one.text for one in own] for own in results]
+        return [[paraphrase.text for paraphrase in paraphrases] for paraphrases in results]
 
     results = sampled(TEXTS, 1)
     assert texts(results) == texts(sampled(text, 1)[0] for text in TEXTS) != texts(sampled(TEXTS, 2))
-    for own in results:
-        assert len({wording(own.source), *(wording(one.text) for one in own)}) == len(own) + 1
-        assert all(0 < one.score <= 1 for one in own)
-        assert len(own) == 3 or own.warnings
+    for result in results:
+        assert len({wording(result.source), *(wording(paraphrase.text) for paraphrase in result)}) == len(result) + 1
+        assert all(0 < paraphrase.score <= 1 for paraphrase in result)
+        assert len(result) == 3 or result.warnings
 
 
 def test_lines_without_words_or_over_the_limit_need_no_model(net, monkeypatch):
     monkeypatch.setattr("paranet_jax.runtime.batching._Pool", None)
     results = net.paraphrase(["", "  ", "***", "?", "cat " * 600])
     assert results == [[]] * 5
-    assert all(len(own.warnings) == 1 for own in results)
+    assert all(len(result.warnings) == 1 for result in results)
     assert "256 tokens" in results[-1].warnings[0]
 
 

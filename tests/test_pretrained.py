@@ -26,7 +26,7 @@ def test_tokens_and_logits_match_transformers(name, source, target, prompt):
 @pytest.mark.slow
 def test_beams_and_scores_match_transformers(name, source, target, prompt):
     translator = Translator.load(name, source, target, dtype="float32")
-    ours = [own[0].text for own in translator.translate(sentences(source), beam=4, max_length=96)]
+    ours = [translations[0].text for translations in translator.translate(sentences(source), beam=4, max_length=96)]
     assert sum(a == b.strip() for a, b in zip(ours, recorded(name)["beams"], strict=True)) >= 97
     scores = translator.log_prob(sentences(source)[:3], sentences(target)[:3])
     np.testing.assert_allclose(scores, [pair["log_prob"] for pair in recorded(name)["pairs"]], atol=2e-3)
@@ -39,8 +39,10 @@ def test_int8_result_is_the_same_alone_and_among_longer_lines():
     line = "It costs 7.20 euros."
     (alone,) = translator.translate([line], n=4)
     among = translator.translate([*sentences("en")[:23], line], n=4)[-1]
-    assert [one.text for one in among] == [one.text for one in alone]
-    np.testing.assert_allclose([one.log_prob for one in among], [one.log_prob for one in alone], atol=1e-4)
+    assert [translation.text for translation in among] == [translation.text for translation in alone]
+    np.testing.assert_allclose(
+        [translation.log_prob for translation in among], [translation.log_prob for translation in alone], atol=1e-4
+    )
     assert "euros" in alone[0].text
 
 

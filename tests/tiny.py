@@ -58,8 +58,8 @@ def write_checkpoint(folder, seed, words=WORDS, **changes):
     save_file(random_t5(seed, **changes)[1], folder / "model.safetensors", {"format": "pt"})
     tokenizer = sentencepiece_model_pb2.ModelProto()
     kind = tokenizer.SentencePiece
-    for piece, own in (("<pad>", kind.CONTROL), ("</s>", kind.CONTROL), ("<unk>", kind.UNKNOWN)):
-        tokenizer.pieces.add(piece=piece, type=own)
+    for piece, piece_type in (("<pad>", kind.CONTROL), ("</s>", kind.CONTROL), ("<unk>", kind.UNKNOWN)):
+        tokenizer.pieces.add(piece=piece, type=piece_type)
     for word in words:
         tokenizer.pieces.add(piece=f"▁{word}", score=-1)
     (folder / "spiece.model").write_bytes(tokenizer.SerializeToString())

@@ -1,6 +1,7 @@
 """This project, with its default batch sizes."""
 
 import dataclasses
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +13,7 @@ from paranet_jax.config import Config, TranslatorConfig
 from paranet_jax.pivoting.pivots import Pivot
 from paranet_jax.pivoting.routes import Routes
 from paranet_jax.search.loop import Rules
-from paranet_jax.translation.engine import Engine
+from paranet_jax.translation.engine import Engine, Engines
 
 
 class System:
@@ -32,14 +33,14 @@ class System:
                 found.update(pivots)
                 return pivots
 
-        def load(model: str) -> Engine:
+        def load(model: str | os.PathLike[str]) -> Engine:
             return WithMinimumLength.load(model, dtype, None, None)
 
         if job.pivots:
             config = Config(
                 outbound=TranslatorConfig(job.outbound), inbound=TranslatorConfig(job.model), pivots=job.pivots
             )
-            self.net = ParaNet(KeepingPivots(config, load))
+            self.net = ParaNet(KeepingPivots(config, Engines(load)))
         else:
             self.translator = Translator(load(job.model), job.source, job.target)
 

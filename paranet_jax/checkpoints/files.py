@@ -12,6 +12,11 @@ _PRESET_OWNERS = ("google", "google-t5", "Helsinki-NLP")
 _MISTAKES = {"run.json": "a run's model is in its folder model/"} | dict.fromkeys(
     ("lexicon.json", "*/lexicon.json"), "it holds lexicons, and this needs a neural model"
 )
+PINNED = {
+    "google-t5/t5-small": "df1b051c49625cf57a3d0d8d3863ed4d13564fe4",
+    "google/flan-t5-base": "7bcac572ce56db69c1ea7c8af255c5d7c9672fc2",
+}
+"""The revisions of the T5 presets' models. Any hub name takes another as `name@revision`."""
 
 
 class UnknownModel(ParaNetError):
@@ -25,17 +30,32 @@ class ModelFiles:
         self.name = os.fspath(model)
         path = Path(self.name).expanduser()
         self._folder = path if self.name and path.is_dir() else None
-        if self._folder is None and (isinstance(model, os.PathLike) or not _is_hub_name(self.name)):
+        if self._folder is None and (isinstance(model, os.PathLike) or not is_hub_name(self.name)):
             raise UnknownModel(
                 f"No such folder: {self.name!r}; give a model folder, or a hub name such as google/flan-t5-base"
             )
+        repository, _, revision = self.name.partition("@")
+        self.repository = str(self._folder.absolute()) if self._folder else repository
+        self._revision = None if self._folder else revision or PINNED.get(repository)
+
+    @property
+    def revision(self) -> str | None:
+        """The commit that a hub model's files come from."""
+        return None if self._folder else self.find("config.json").parent.name
+
+    @property
+    def identity(self) -> tuple[str, str | None]:
+        """The same for all names of one folder, or of one revision."""
+        return str(self._folder.resolve()) if self._folder else self.repository, self._revision
+
+    def find_optional(self, *names: str) -> Path | None:
+        """The first of these files that the model has."""
+        found = (locate(name) for locate in (self._local, self._download) for name in names)
+        return next(filter(None, found), None)
 
     def find(self, *names: str) -> Path:
-        """The first of these files that the model has."""
-        for locate in (self._local, self._download):
-            for name in names:
-                if path := locate(name):
-                    return path
+        if path := self.find_optional(*names):
+            return path
         likely = (hint for pattern, hint in _MISTAKES.items() if self._folder and any(self._folder.glob(pattern)))
         remedy = next(likely, "give a complete checkpoint")
         raise ParaNetError(f"{self.name} has no {' or '.join(names)}; {remedy}")
@@ -51,8 +71,10 @@ class ModelFiles:
     def _download(self, name: str) -> Path | None:
         if self._folder is not None:
             return None
-        from huggingface_hub import hf_hub_download
+        from huggingface_hub import _CACHED_NO_EXIST, hf_hub_download, try_to_load_from_cache
 
+        if self._ask_hub(try_to_load_from_cache, name) is _CACHED_NO_EXIST:
+            return None
         path = self._ask_hub(hf_hub_download, name)
         return None if path is None else Path(path)
 
@@ -62,7 +84,7 @@ class ModelFiles:
         level = log.level
         log.setLevel(logging.ERROR if level == logging.WARNING else level)
         try:
-            return call(self.name, name)
+            return call(self.repository, name, revision=self._revision)
         except Exception as error:  # The client raises its own, its HTTP library's and the system's errors.
             from huggingface_hub.errors import HFValidationError, RemoteEntryNotFoundError
 
@@ -83,8 +105,8 @@ class ModelFiles:
             log.setLevel(level)
 
 
-def _is_hub_name(name: str) -> bool:
-    owner, _, rest = name.partition("/")
+def is_hub_name(name: str) -> bool:
+    owner, _, rest = name.partition("@")[0].partition("/")
     if not owner or not rest or "/" in rest or owner[0] in ".~":
         return False
     return owner in _PRESET_OWNERS or not Path(owner).is_dir()

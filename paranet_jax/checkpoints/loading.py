@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass, field
 
+from paranet_jax.checkpoints.adapters import is_adapter
 from paranet_jax.checkpoints.description import Description
 from paranet_jax.checkpoints.files import ModelFiles
 from paranet_jax.checkpoints.marian import describe_marian, marian_prompts
@@ -34,6 +35,8 @@ class Checkpoint:
 
 
 def describe(files: ModelFiles) -> Description:
+    if is_adapter(files):
+        raise ParaNetError(f"{files.name} is an adapter, and a whole model is needed here; give its base model")
     settings = read_json(files.find("config.json"))
     if (kind := str(settings.get("model_type"))) not in _READERS:
         raise ParaNetError(
@@ -61,7 +64,8 @@ def load_checkpoint(model: str | os.PathLike[str], dtype: str) -> Checkpoint:
 
 def check_direction(model: str | os.PathLike[str], template: str, source: str, target: str) -> None:
     """A missing model, or a direction that it lacks, fails before any weights are downloaded."""
-    files = ModelFiles(model)
+    if is_adapter(files := ModelFiles(model)):
+        return
     kind = read_json(files.find("config.json")).get("model_type")
     if kind == "t5":
         fill_prompt(template, source, target)

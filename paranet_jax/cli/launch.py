@@ -2,18 +2,15 @@
 
 import sys
 from argparse import ArgumentParser
-from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
 from itertools import chain, islice, zip_longest
 
-from paranet_jax.cli.commands.paraphrase import paraphrase_schema, paraphraser
+from paranet_jax.cli.commands.paraphrase import begun_method, paraphrase_schema, paraphraser
 from paranet_jax.cli.inputs import text_inputs
 from paranet_jax.cli.main import reporting_errors
-from paranet_jax.cli.models import model_settings
 from paranet_jax.cli.options import read_config
 from paranet_jax.cli.outputs import open_writer
-from paranet_jax.cli.runner import Work, run_job
+from paranet_jax.cli.runner import run_job
 from paranet_jax.config import Config
 from paranet_jax.errors import ParaNetError
 from paranet_jax.files.lines import STANDARD_STREAM
@@ -38,16 +35,16 @@ def _launch() -> None:
         raise ParaNetError(f"No config was given; {_USAGE}")
     settings, texts = read_config(options.config, arguments)
     config = resolve(settings)
-    job, load = config.job, partial(paraphraser, config.job, config, {})
+    job = config.job
     if texts and (job.input or config.hosts.enabled):
         raise ParaNetError("TEXT cannot be given with job.input or on several hosts; choose one")
     if config.hosts.enabled:
-        _run_on_hosts(config, load)
+        _run_on_hosts(config)
     else:
-        run_job(job, text_inputs(job, texts), load, model_settings(config, {}), paraphrase_schema(job))
+        run_job(job, text_inputs(job, texts), *paraphraser(config, {}, begun_method(job)), paraphrase_schema(job))
 
 
-def _run_on_hosts(config: Config, load: Callable[[], Work[str]]) -> None:
+def _run_on_hosts(config: Config) -> None:
     """Every host reads the file and does every n-th row. The first collects the records and writes them."""
     import jax
 
@@ -56,14 +53,15 @@ def _run_on_hosts(config: Config, load: Callable[[], Work[str]]) -> None:
     if (job := config.job).input in STANDARD_STREAM:
         raise ParaNetError("Several hosts cannot share standard input; set job.input to a file that each can read")
     join_cluster(config.hosts)
+    begun = gather(begun_method(job))[0]
     with ExitStack() as stack:
         with failing_together():
+            load, settings = paraphraser(config, {}, begun)
             inputs, writer = text_inputs(job), None
             if inputs.digest is None:
                 raise ParaNetError(f"{job.input} is not a regular file; set job.input to a file that each can read")
             rows = iter(inputs.table.rows())
             if jax.process_index() == 0:
-                settings = model_settings(config, {})
                 writer = stack.enter_context(open_writer(job, inputs, rows, settings, paraphrase_schema(job)))
         if len(set(gather(inputs.digest))) > 1:
             raise ParaNetError(f"{job.input} differs between hosts; give each the same file")

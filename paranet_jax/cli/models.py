@@ -1,7 +1,7 @@
 """Opening what `--model`, `--scorer` and `--reranker` name."""
 
 from argparse import Namespace
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,10 +13,13 @@ from paranet_jax.cli.outputs import tell
 from paranet_jax.config import Config
 from paranet_jax.errors import ParaNetError
 from paranet_jax.presets import resolve
-from paranet_jax.storage import digest_of
+from paranet_jax.storage import digest_of, file_digest
 
 if TYPE_CHECKING:
     from paranet_jax.smt.parastat import System
+
+_NOT_OF_MODELS = ("job", "hosts", "batch_tokens", "cache", "preset", "method", "rewriter")
+"""The last three matter only to `paraphrase`, which records what they come to."""
 
 
 def is_parastat(config: Config) -> bool:
@@ -29,11 +32,15 @@ def open_system(config: Config, overrides: Mapping[str, Any]) -> "System":
     if not is_parastat(config):
         return paranet_jax.ParaNet.load(config, **overrides)
     plain = Config(outbound=config.inbound, inbound=config.inbound)
-    if replace(config, job=plain.job, hosts=plain.hosts, dtype=plain.dtype) != plain:
+    if config.method == "rewrite" or overrides.get("method") == "rewrite":
+        raise ParaNetError("ParaStat has no rewriter; leave out --method")
+    if replace(config, method=plain.method, job=plain.job, hosts=plain.hosts, dtype=plain.dtype) != plain:
         raise ParaNetError("A config's model settings do not apply to ParaStat; give its folder as --model")
-    if unfit := sorted(overrides.keys() - {"language", "languages", "pivots", "beam"}):
+    if unfit := sorted(overrides.keys() - {"method", "language", "languages", "pivots", "beam"}):
         raise ParaNetError(f"--{unfit[0].replace('_', '-')} does not apply to ParaStat; leave it out")
-    return paranet_jax.ParaStat.load(config.inbound.model, **overrides)
+    return paranet_jax.ParaStat.load(
+        config.inbound.model, **{key: overrides[key] for key in overrides if key != "method"}
+    )
 
 
 class Saved:
@@ -64,4 +71,12 @@ class Saved:
 def model_settings(config: Config, overrides: Mapping[str, Any]) -> dict[str, Any]:
     """For `run_job`. A run that ran out of memory can be resumed with fewer `batch_tokens`, or on other hosts."""
     settings = asdict(config) | {key: value for key, value in overrides.items() if value is not None}
-    return {key: value for key, value in settings.items() if key not in ("job", "hosts", "batch_tokens", "cache")}
+    models = (way.model for route in config.routes().values() for way in (route.outbound, route.inbound))
+    return {key: value for key, value in settings.items() if key not in _NOT_OF_MODELS} | adapter_digests(models)
+
+
+def adapter_digests(models: Iterable[str]) -> dict[str, list[str]]:
+    """Of those that are adapters in folders, which training may have replaced since a run was stopped."""
+    paths = [Path(model).expanduser() / "adapter_model.safetensors" for model in sorted(set(models))]
+    digests = [file_digest(path)[:12] for path in paths if path.is_file()]
+    return {"adapters": digests} if digests else {}

@@ -13,7 +13,7 @@ from paranet_jax.files.output import check_place
 from paranet_jax.files.pairs import PAIR_FORMATS
 from paranet_jax.presets import PRESETS
 
-_MODEL_OVERRIDES = "language languages pivots pivot_mass beam shortlist dtype batch_tokens cache"
+_MODEL_OVERRIDES = "method rewriter language languages pivots pivot_mass beam shortlist dtype batch_tokens cache"
 
 
 def add_shared_arguments(parser: ArgumentParser) -> None:

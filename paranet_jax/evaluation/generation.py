@@ -27,13 +27,18 @@ class SystemOutput(NamedTuple):
     score: float | None = None
 
 
-def read_examples(name: str, count: int | None) -> list[Example]:
+def read_examples(name: str, count: int | None, need_references: bool = True) -> list[Example]:
     """`source⇥reference⇥…` lines. With `count`, that many evenly spaced ones."""
     source, examples = InputFile(name), []
-    for row in tab_rows(source, "a source, a tab and a reference"):
+    expected = "a source, a tab and a reference" if need_references else "source sentences"
+    # In plain text, a quotation that runs over several lines must not join them into a single cell.
+    plain_text = not need_references and not any("\t" in line for line in source.preview())
+    for row in tab_rows(source, expected, quotes_are_text=plain_text):
         references = [cell for cell in row.cells[1:] if cell.strip()]
-        if not references or not row.cells[0].strip():
+        if need_references and not (references and row.cells[0].strip()):
             raise source.fault(row.line, "is not a source and its references; put a tab between them")
+        if not row.cells[0].strip():
+            raise source.fault(row.line, "has no source; put it before the first tab")
         examples.append(Example(row.cells[0], references))
     return evenly_spaced(examples, count)
 

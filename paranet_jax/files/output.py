@@ -286,3 +286,9 @@ def open_output(
 
 def _is_gzip(name: str) -> bool:
     return name.lower().endswith(".gz")
+
+
+def stored_settings(name: str) -> dict[str, Any] | None:
+    """Those that the output of that name was begun with, if it has been begun."""
+    path = Path(name).expanduser().resolve()
+    return _Journal(path).description().get("settings") if path.is_file() and path.stat().st_size else None

@@ -69,7 +69,8 @@ class CandidateDrawer:
     def __init__(
         self, net: ParaNet, count: int, keep: Keep | Iterable[Keep] = (), avoid: str | Iterable[str] = ()
     ) -> None:
-        self._net, self._routes, self._count = net, require_paranet(net).routes, count
+        self._routes, self._count = require_paranet(net).routes, count
+        self._net = ParaNet(self._routes)  # It paraphrases by pivots, whatever `net` does.
         self._reader = net.reader(keep, avoid)
         self.window = net.routes.inbound_hardware.window(count * _ROWS_PER_CANDIDATE)
 

@@ -20,12 +20,16 @@ class Linear(nnx.Module):
         input_sizes: Float[Array, "in"] | None = None,
         bias: Float[Array, "out"] | None = None,
         zeros_pad: bool = False,
+        parts: tuple[tuple[str, float], ...] = (),
     ) -> None:
         """`input_sizes`, the inputs' typical magnitudes, make int8 more exact where they differ widely.
 
         With `zeros_pad`, nobody reads the result for a row of zeros, so int8 leaves the bias off it.
+        `parts` names the checkpoint's layers that are stacked in it, each with its scale, for adapters to find.
         """
-        self.zeros_pad = zeros_pad
+        self.zeros_pad, self.parts = zeros_pad, parts
+        # By rank, which puts that in the weights' names. Compiled code goes by those, and int8's shapes hide the rank.
+        self.adapter: dict[int, tuple[Linear, Linear]] = nnx.data({})
         self.outputs, self.inputs = weight.shape
         self.training_type = mixed.PRODUCT_TYPES.get(dtype)
         self.weight = nnx.Param(weight if self.training_type else _store(weight, input_sizes, dtype))
@@ -36,19 +40,26 @@ class Linear(nnx.Module):
     ) -> Float[Array, "*rows out"]:
         """The product, added to `base` if there is one."""
         weight, bias = self.weight.get_value(), None if self.bias is None else self.bias.get_value()
+        for down, up in self.adapter.values():
+            base = up(down(x), base)
         if isinstance(weight, int8.Packed):
             if self.zeros_pad:
                 return int8.matmul(x, weight, self.outputs, base, bias)
             total = int8.matmul(x, weight, self.outputs, base)
         else:
-            dtype = self.training_type
-            product = mixed.product(x, weight, dtype) if dtype else float_product("...i,oi->...o", x, weight)
+            if isinstance(weight, mixed.Frozen):
+                product = mixed.frozen_product(x, weight)
+            elif self.training_type:
+                product = mixed.product(x, weight, self.training_type)
+            else:
+                product = float_product("...i,oi->...o", x, weight)
             total = product if base is None else base + product
         return total if bias is None else total + bias
 
     def rows(self, ids: Int[Array, "*ids"]) -> Float[Array, "*ids in"]:
         """The layer read as an embedding table, with zeros for a negative id."""
         weight = self.weight.get_value()
+        weight = weight.backward if isinstance(weight, mixed.Frozen) else weight
         rows = int8.rows(weight, ids, self.inputs) if isinstance(weight, int8.Packed) else weight[ids]
         return jnp.where(ids[..., None] < 0, 0, rows.astype(jnp.float32))
 

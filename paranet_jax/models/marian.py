@@ -56,12 +56,14 @@ class _MarianBuilder(NamedTuple):
 
     def linear(self, names: list[str], outputs: int, inputs: int) -> Linear:
         """Projections of the same input are stacked into one product. Queries carry the scaling of the scores."""
-        weights, biases = [], []
-        for name in names:
-            scale = (outputs // self.heads) ** -0.5 if name.endswith("q_proj") else 1
-            weights.append(self.tensors(f"{name}.weight", outputs, inputs).astype(jnp.float32) * scale)
-            biases.append(self.tensors(f"{name}.bias", outputs).astype(jnp.float32) * scale)
-        return Linear(jnp.concatenate(weights), self.config.dtype, bias=jnp.concatenate(biases), zeros_pad=True)
+        parts = tuple((name, (outputs // self.heads) ** -0.5 if name.endswith("q_proj") else 1.0) for name in names)
+
+        def stacked(kind: str, *shape: int) -> Array:
+            scaled = [self.tensors(f"{name}.{kind}", *shape).astype(jnp.float32) * scale for name, scale in parts]
+            return jnp.concatenate(scaled)
+
+        weight, bias = stacked("weight", outputs, inputs), stacked("bias", outputs)
+        return Linear(weight, self.config.dtype, bias=bias, zeros_pad=True, parts=parts)
 
     def projections(self, name: str, letters: str) -> Linear:
         return self.linear([f"{name}.{letter}_proj" for letter in letters], self.config.width, self.config.width)

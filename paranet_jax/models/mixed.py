@@ -1,6 +1,7 @@
 """Products for training: float32 weights and gradients, multiplied in one chosen type in both passes."""
 
 from functools import partial
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,6 +10,24 @@ from jaxtyping import Array, Float
 
 PRODUCT_TYPES = {"training-bfloat16": "bfloat16", "training-float32": "float32"}
 """By the `dtype` of a model that is being trained."""
+
+
+class Frozen(NamedTuple):
+    """A weight that is not trained, laid out for each pass: a CPU is slow to multiply by a transposed one."""
+
+    forward: Float[Array, "in out"]
+    backward: Float[Array, "out in"]
+
+
+@jax.custom_vjp
+def frozen_product(x: Float[Array, "*rows in"], weight: Frozen) -> Float[Array, "*rows out"]:
+    return _dot(x.astype(weight.forward.dtype), weight.forward)
+
+
+frozen_product.defvjp(
+    lambda x, weight: (frozen_product(x, weight), weight.backward),
+    lambda backward, gradient: (_dot(gradient.astype(backward.dtype), backward), None),
+)
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(2,))

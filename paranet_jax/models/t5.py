@@ -42,7 +42,8 @@ class _T5Builder(NamedTuple):
     def linear(self, names: list[str], outputs: int, inputs: int) -> Linear:
         """Projections of the same input are stacked into one product."""
         parts = [self.tensors(f"{name}.weight", outputs, inputs) for name in names]
-        return Linear(parts[0] if len(parts) == 1 else jnp.concatenate(parts), self.config.dtype)
+        weight = parts[0] if len(parts) == 1 else jnp.concatenate(parts)
+        return Linear(weight, self.config.dtype, parts=tuple((name, 1.0) for name in names))
 
     def norm(self, name: str) -> layers.RMSNorm:
         config = self.config
@@ -113,7 +114,7 @@ class T5(Transformer):
         build = _T5Builder(config, tensors)
         self.config = config
         self.native = config.dtype == "int8"
-        self.embedding = build.linear(["shared"], config.vocab, config.width)
+        self.embedding = Linear(tensors("shared.weight", config.vocab, config.width), config.dtype)
         self.encoder_bias = RelativeBias(config, tensors, "encoder")
         self.decoder_bias = RelativeBias(config, tensors, "decoder")
         self.encoder = nnx.List(map(build.encoder_layer, range(config.encoder_layers)))

@@ -90,6 +90,11 @@ def source_biases(sentence: Sentence, tokenizer: Tokenizer, copy_penalty: float)
     yield from dict.fromkeys(biases)
 
 
+def span_biases(sentence: Sentence, tokenizer: Tokenizer, copy_bonus: float) -> Iterator[LogitBias]:
+    """For a model that copies well: it may not end before it has written each locked word, and finishes a rare one."""
+    return (rule for rule in source_biases(sentence, tokenizer, -copy_bonus) if rule.after or rule.bias < 0)
+
+
 def bans(words: Sequence[str], tokenizer: Tokenizer) -> Iterator[LogitBias]:
     """Each word's last token is banned after its others, in the usual spellings."""
     for word in words:

@@ -21,6 +21,7 @@ class Wanted(NamedTuple):
     diversity: float
     min_score: float
     sampling: Sampling | None
+    reorder: bool = False
 
 
 class Proposal(NamedTuple, Generic[Proposed]):
@@ -29,7 +30,11 @@ class Proposal(NamedTuple, Generic[Proposed]):
 
 
 class Method(Protocol[Proposed, Checked]):
-    """A way to paraphrase sentences, such as `PivotMethod`."""
+    """A way to paraphrase sentences, such as `RewriteMethod` and `PivotMethod`."""
+
+    @property
+    def reader(self) -> PassageReader:
+        """It cuts a text into sentences, and says what is protected."""
 
     @property
     def window(self) -> int:
@@ -45,10 +50,9 @@ class Method(Protocol[Proposed, Checked]):
         """The sentence's paraphrases, best first."""
 
 
-def paraphrase_texts(
-    method: Method[Any, Any], reader: PassageReader, texts: Iterable[str], n: int, progress: bool
-) -> Iterator[Paraphrases]:
-    """`reader` cuts each text into sentences and finds its protected spans. `assemble` puts it together again."""
+def paraphrase_texts(method: Method[Any, Any], texts: Iterable[str], n: int, progress: bool) -> Iterator[Paraphrases]:
+    """Each text is cut into sentences, and `assemble` puts it together again."""
+    reader = method.reader
 
     def work(passages: list[Passage]) -> Iterator[tuple[int, Paraphrases]]:
         sentences = dict.fromkeys(part.sentence for passage in passages for part in passage.parts if part.sentence)

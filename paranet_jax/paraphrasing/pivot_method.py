@@ -26,7 +26,7 @@ _ROWS_PER_SENTENCE = 128
 """About what a sentence's searches and edits add up to."""
 _LEAST_FLUENCY = -6.0
 """Most edits that lose more nats than this are bad English."""
-_NATS_PER_TOKEN = 1.5
+NATS_PER_TOKEN = 1.5
 """What an extra token costs in a sound edit, so that deleting words does not pass for fluency."""
 _SAFETY = json.loads((files("paranet_jax.paraphrasing") / "edit_safety.json").read_text())
 
@@ -57,14 +57,14 @@ class Signals(NamedTuple):
 
 class PivotMethod:
     def __init__(self, routes: Routes, reader: PassageReader, wanted: Wanted) -> None:
-        self._routes, self._reader, self._wanted = routes, reader, wanted
+        self._routes, self.reader, self._wanted = routes, reader, wanted
         self.window = routes.inbound_hardware.window(_ROWS_PER_SENTENCE)
 
     def propose(self, sentences: Sequence[Sentence]) -> dict[Sentence, Proposal[str]]:
-        routes, (_, diversity, _, sampling) = self._routes, self._wanted
+        routes, diversity, sampling = self._routes, self._wanted.diversity, self._wanted.sampling
         found = routes.find_pivots([sentence.shown for sentence in sentences])
         pivots = {sentence: found[sentence.shown] for sentence in sentences}
-        texts = back_translations(routes, routes.config.candidates, pivots, diversity, self._reader.avoid, sampling)
+        texts = back_translations(routes, routes.config.candidates, pivots, diversity, self.reader.avoid, sampling)
         return {sentence: Proposal(pivots[sentence], texts[sentence]) for sentence in sentences}
 
     def check(self, proposals: Mapping[Sentence, Proposal[str]]) -> dict[Sentence, list[RatedEdit]]:
@@ -86,7 +86,7 @@ class PivotMethod:
         }
 
     def choose(self, sentence: Sentence, checked: Sequence[RatedEdit]) -> list[Choice]:
-        reader, source, (n, diversity, min_score, _) = self._reader, sentence.text, self._wanted
+        reader, source, (n, diversity, min_score, *_) = self.reader, sentence.text, self._wanted
         banned = reader.avoided(source)
         edits = [rated._replace(clears=banned - reader.avoided(applied(source, [rated.edit]))) for rated in checked]
 
@@ -100,8 +100,8 @@ class PivotMethod:
         trials, tokenizer = {}, self._routes.inbound[0].tokenizer
         for edit in sorted({edit for candidate in set(candidates) for edit in edits_between(sentence, candidate)}):
             text = applied(sentence.text, [edit])
-            if self._reader.may_become(sentence.text, text):
-                shown = self._reader.sentence(text).shown
+            if self.reader.may_become(sentence.text, text):
+                shown = self.reader.sentence(text).shown
                 if 1 < len(tokenizer.encode(shown)) <= MAX_SOURCE_TOKENS * 3 // 2:
                     trials[edit] = Trial(sentence.shown, shown, len(edit.changes))
         return trials
@@ -115,10 +115,8 @@ def safety(signals: Signals) -> float:
 def gather_signals(
     routes: Routes, pivots: Mapping[str, Sequence[Pivot]], trials: Sequence[Trial]
 ) -> dict[Trial, Signals]:
-    best = {text: best_in_each_language(found, 1) for text, found in pivots.items()}
-    pairs = list({(trial.before, text) for trial in trials for text in trial[:2]})
-    outward = dict(
-        zip(pairs, PivotScorer(routes).outward(PivotPath(*pair, best[pair[0]]) for pair in pairs), strict=True)
+    surprise = dict(
+        zip(trials, surprises(routes, [(*trial[:2], pivots[trial.before]) for trial in trials]), strict=True)
     )
     tokenizer, by_tokens = routes.encoder.tokenizer.source, defaultdict(list)
     for trial in trials:
@@ -127,13 +125,24 @@ def gather_signals(
     before, signals = dict(routes.encoder.encoder_states(sources.values())), {}
     for tokens, after in routes.encoder.encoder_states(by_tokens):
         for trial in by_tokens[tokens]:
-            both = zip(outward[trial.before, trial.before], outward[trial.before, trial.after], strict=True)
-            surprise = math.asinh(np.mean([(old.log_probs - new.log_probs).max() for old, new in both]))
-            signals[trial] = Signals(surprise, *_encoder_signals(before[sources[trial.before]], after), trial.changes)
+            signals[trial] = Signals(
+                surprise[trial], *encoder_signals(before[sources[trial.before]], after), trial.changes
+            )
     return signals
 
 
-def _encoder_signals(before: States, after: States) -> tuple[float, float, float, float, float]:
+def surprises(routes: Routes, changes: Sequence[tuple[str, str, Sequence[Pivot]]]) -> list[float]:
+    """`Signals.surprise` for each (text before, text after, pivots of the first). It is 0 where there is no pivot."""
+    paths = [PivotPath(before, after, best_in_each_language(pivots, 1)) for before, after, pivots in changes]
+    outward = PivotScorer(routes).outward([*(path.home() for path in paths), *paths])
+    drops = (
+        [(old.log_probs - new.log_probs).max() for old, new in zip(before, after, strict=True)]
+        for before, after in zip(outward, outward[len(paths) :], strict=False)
+    )
+    return [math.asinh(np.mean(by_pivot)) if by_pivot else 0.0 for by_pivot in drops]
+
+
+def encoder_signals(before: States, after: States) -> tuple[float, float, float, float, float]:
     old, new = (np.maximum(np.linalg.norm(states[:-1], axis=1), 1e-9) for states in (before, after))
     cosines = dot_products(before[:-1], after[:-1]) / np.outer(old, new)
     lost, added = (np.maximum(1 - closest, 0) for closest in soft_alignment(cosines))
@@ -151,7 +160,7 @@ def _fluency_gains(routes: Routes, trials: Sequence[Trial]) -> dict[Trial, float
     """In nats."""
     texts = list({text for trial in trials for text in trial[:2]})
     totals = {
-        text: float((forced.log_probs + _NATS_PER_TOKEN).sum())
+        text: float((forced.log_probs + NATS_PER_TOKEN).sum())
         for text, forced in zip(texts, PivotScorer(routes).unprompted(texts), strict=True)
     }
     return {trial: totals[trial.after] - totals[trial.before] for trial in trials}

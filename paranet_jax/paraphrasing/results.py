@@ -25,8 +25,9 @@ class Paraphrase:
 
     text: str
     score: float
-    """From 0 to 1: the estimated probability that it keeps the meaning. With several sentences, the lowest.
+    """From 0 to 1: how safe it is, as a guide and no guarantee. With several sentences, the lowest.
 
+    The rewriter estimates the probability that it is sound. The pivot method's score runs well above that.
     For a `raw` output, the geometric mean of its tokens' probabilities under the mixture.
     """
 

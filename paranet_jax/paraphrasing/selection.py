@@ -1,4 +1,4 @@
-"""Combining a sentence's edits into paraphrases that are safe, reworded, and unlike each other."""
+"""Choosing paraphrases that are safe, reworded and unlike each other: among whole rewrites, or by combining edits."""
 
 import heapq
 import math
@@ -6,9 +6,12 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
+from paranet_jax.config import DIVERSITY
 from paranet_jax.paraphrasing.results import Choice
 from paranet_jax.text.edits import Edit, applied
-from paranet_jax.text.metrics import REWORDED, overlap
+from paranet_jax.text.metrics import REWORDED, overlap, words_apart
 from paranet_jax.text.words import wording
 
 _ENOUGH = REWORDED - 0.02
@@ -17,6 +20,10 @@ _TOO_CLOSE = 1.0
 _NOVELTY = 6.0
 _ALIKE = 0.5
 _BANDS = 20
+_DEPTH_BONUS = (0.0, 0.1, 0.8)
+"""What a sure change of structure is worth, in nats of soundness, at a diversity of 0, the default and 1."""
+_NOVELTY_BONUS = (0.0, 0.25, 0.6)
+"""The same for sharing no wording with the source, and with the paraphrases above."""
 
 
 class RatedEdit(NamedTuple):
@@ -27,6 +34,13 @@ class RatedEdit(NamedTuple):
     """The nats that it gains as English. This counts in a paraphrase's rank, but not in its score."""
     clears: int = 0
     """How many banned words it removes."""
+
+
+class RatedRewrite(NamedTuple):
+    text: str
+    sound: float
+    deep: float
+    """The probability that its structure has changed, if it is sound."""
 
 
 class _Draft(NamedTuple):
@@ -46,6 +60,26 @@ class _Draft(NamedTuple):
 def _awkwardness(fluency: float) -> float:
     """A small loss is noise, a large one is usually bad grammar, and a gain counts for little."""
     return 0.1 * max(0, -fluency - 1) - 0.02 * min(max(fluency, 0), 6)
+
+
+def choose_rewrites(source: str, rated: Sequence[RatedRewrite], n: int, diversity: float) -> list[Choice]:
+    """Up to `n`, best first, each more than a word away from the others.
+
+    Avoiding risk alone would pick the smallest change, so depth and new wording earn a bonus.
+    """
+    depth, novelty = (np.interp(diversity, (0, DIVERSITY, 1), bonus) for bonus in (_DEPTH_BONUS, _NOVELTY_BONUS))
+    left, chosen = {rewrite: overlap(rewrite.text, source) for rewrite in rated}, list[Choice]()
+    while left and len(chosen) < n:
+        best = max(
+            left, key=lambda rewrite: math.log(rewrite.sound + 1e-9) + depth * rewrite.deep - novelty * left[rewrite]
+        )
+        chosen.append(Choice(best.text, best.sound))
+        left = {
+            rewrite: max(closest, overlap(rewrite.text, best.text))
+            for rewrite, closest in left.items()
+            if words_apart(rewrite.text, best.text) > 1
+        }
+    return chosen
 
 
 def combine_edits(

@@ -11,7 +11,7 @@ from paranet_jax.translation.engine import Translation
 
 @dataclass(frozen=True)
 class Pivot:
-    """A translation of a sentence, from which paraphrases are decoded."""
+    """A text from which paraphrases are decoded: a translation of a sentence or, for the rewriter, the sentence."""
 
     language: str
     text: str

@@ -4,7 +4,6 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import astuple, replace
-from functools import cache
 from typing import Any
 
 import jax
@@ -18,7 +17,7 @@ from paranet_jax.pivoting.cache import Codec, ResultCache
 from paranet_jax.pivoting.pivots import Pivot, weigh_pivots
 from paranet_jax.runtime.buckets import MAX_TOKENS
 from paranet_jax.text.languages import Direction
-from paranet_jax.translation.engine import Engine, Translation, default_max_length
+from paranet_jax.translation.engine import Engine, Engines, Translation, default_max_length
 from paranet_jax.translation.ensemble import Ensemble, WeightedSource
 from paranet_jax.translation.translator import Translator
 
@@ -35,9 +34,9 @@ _K_BEST = Codec[list[Translation]](
 class Routes:
     """Languages that name the same model share its weights and its batches."""
 
-    def __init__(self, config: Config, open_model: Callable[[str], Engine]) -> None:
-        self._open_model, wanted = cache(open_model), _by_direction(config)
-        engines = {direction: self._open_model(named.model) for direction, named in wanted.items()}
+    def __init__(self, config: Config, models: Engines) -> None:
+        self.models, wanted = models, _by_direction(config)
+        engines = {direction: models.open(named.model) for direction, named in wanted.items()}
         tokenizers = {direction: engine.tokenizer for direction, engine in engines.items()}
         shortlists = read_shortlists(config.shortlist, tokenizers, [key for key in wanted if key[1] == config.language])
         translators = {key: Translator(engines[key], *key, wanted[key].prompt, shortlists.get(key)) for key in wanted}
@@ -75,11 +74,11 @@ class Routes:
                         check_direction(named.model, named.prompt, source, target)
                 except UnknownModel as error:
                     raise ParaNetError(f"No model for {source} to {target}. {error}") from error
-        return cls(config, lambda model: Engine.load(model, config.dtype, config.batch_tokens, devices))
+        return cls(config, Engines(lambda model: Engine.load(model, config.dtype, config.batch_tokens, devices)))
 
     def with_config(self, **changes: Any) -> "Routes":
         """Other languages or settings, on the models that are already loaded."""
-        return Routes(replace(self.config, **changes), self._open_model)
+        return Routes(replace(self.config, **changes), self.models)
 
     def find_pivots(self, texts: Sequence[str], keep_cut: bool = False) -> dict[str, list[Pivot]]:
         """Translations that were cut short are dropped. With `keep_cut` they serve where no other is left."""

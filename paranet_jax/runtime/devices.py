@@ -20,6 +20,7 @@ from paranet_jax.errors import ParaNetError
 from paranet_jax.kernels import library
 from paranet_jax.models.protocol import Model
 from paranet_jax.runtime.windows import Item
+from paranet_jax.storage import digest
 
 ROWS = PartitionSpec("sentences")
 _CPU_STREAMS = 2
@@ -29,7 +30,7 @@ _ACCELERATOR_BATCH_TOKENS = 524_288
 
 @dataclass(frozen=True)
 class _Blueprint:
-    """Models of one class and config share compiled code."""
+    """Models of one class and config, with adapters on the same layers, share compiled code."""
 
     description: str
     structure: Any = field(compare=False, repr=False)
@@ -133,7 +134,8 @@ def _cache_bytes_per_token(placed: PlacedModel) -> int:
 def place(model: Model, mesh: Mesh) -> PlacedModel:
     structure, state = nnx.split(model)
     leaves, layout = jax.tree.flatten(state)
-    blueprint = _Blueprint(f"{type(model).__name__}({model.config!r})", structure, layout)
+    names = digest(repr([path for path, _ in nnx.to_flat_state(state)]).encode())
+    blueprint = _Blueprint(f"{type(model).__name__}({model.config!r}) {names}", structure, layout)
     return PlacedModel(jax.device_put(leaves, NamedSharding(mesh, PartitionSpec())), blueprint, model.native)
 
 

@@ -1,9 +1,10 @@
 """Symmetric similarities from 0 to 1, with no fitting. Those through pivots are per-token means of both directions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from difflib import SequenceMatcher
 from functools import partial
 from importlib.metadata import version
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
@@ -15,6 +16,7 @@ from paranet_jax.pivoting.routes import Routes
 from paranet_jax.similarity.matching import compared, match
 from paranet_jax.storage import digest_of
 from paranet_jax.text.words import Pair, as_read, tidy
+from paranet_jax.translation.engine import Engine
 
 PathScores = Float[np.ndarray, "path"]
 ALMOST = 0.9999
@@ -116,18 +118,27 @@ def discounts(routes: Routes, pairs: Sequence[Pair]) -> Float[np.ndarray, "pair"
 
 def signature(routes: Routes, measure: str, union: bool) -> str:
     """In the manner of sacreBLEU's. It names only what the measure uses."""
-    config, fields, pivoted = routes.config, {"measure": measure}, measure != MEASURES[0]
-    engines = {"outbound": routes.outbound, "inbound": routes.inbound * (measure != "cross-likelihood")}
-    if not pivoted:
-        engines = {"inbound" if routes.encoder in routes.inbound else "outbound": [routes.encoder]}
-    for name, group in engines.items():
-        if group:
-            fields[name] = ",".join(f"{engine.name}@{engine.fingerprint}" for engine in group)
-    if pivoted:
-        prompts = [translator.prompt for translator in (*routes.out.values(), *routes.back.values())]
-        fields |= {"languages": ",".join(routes.out), "prompts": digest_of(prompts).hex()[:8]}
-        fields |= {"pivots": str(config.pivots), "mass": f"{config.pivot_mass:g}", "union": "yes" if union else "no"}
-        if shortlists := [out.shortlist.fingerprint for out in routes.out.values() if out.shortlist]:
-            fields["shortlist"] = digest_of(shortlists).hex()[:8]
-    fields |= {"dtype": routes.inbound[0].dtype, "version": version("paranet-jax")}
-    return "|".join(f"{key}:{value}" for key, value in fields.items())
+    if measure == MEASURES[0]:
+        fields = {"inbound" if routes.encoder in routes.inbound else "outbound": _names([routes.encoder])}
+    else:
+        fields = pivot_fields(routes, measure != "cross-likelihood", union="yes" if union else "no")
+    return as_signature(routes, {"measure": measure} | fields)
+
+
+def pivot_fields(routes: Routes, inbound: bool, **others: str) -> dict[str, str]:
+    fields = {"outbound": _names(routes.outbound)} | ({"inbound": _names(routes.inbound)} if inbound else {})
+    prompts = [translator.prompt for translator in (*routes.out.values(), *routes.back.values())]
+    fields |= {"languages": ",".join(routes.out), "prompts": digest_of(prompts).hex()[:8]}
+    fields |= {"pivots": str(routes.config.pivots), "mass": f"{routes.config.pivot_mass:g}", **others}
+    if shortlists := [out.shortlist.fingerprint for out in routes.out.values() if out.shortlist]:
+        fields["shortlist"] = digest_of(shortlists).hex()[:8]
+    return fields
+
+
+def as_signature(routes: Routes, fields: Mapping[str, Any]) -> str:
+    ending = {"dtype": routes.inbound[0].dtype, "version": version("paranet-jax")}
+    return "|".join(f"{key}:{value}" for key, value in {**fields, **ending}.items())
+
+
+def _names(engines: Iterable[Engine]) -> str:
+    return ",".join(f"{engine.name}@{engine.fingerprint}" for engine in engines)

@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from difflib import SequenceMatcher
 
 from sacrebleu import BLEU
 
@@ -68,3 +69,11 @@ def string_features(a: str, b: str) -> dict[str, float]:
         "b_shared": shared / max(1, len(set(words[1]))),
         "unshared_numbers": len(numbers[0] ^ numbers[1]),
     }
+
+
+def words_apart(a: str, b: str) -> int:
+    """How many words are replaced, added or removed between two texts."""
+    opcodes = SequenceMatcher(None, plain_words(a), plain_words(b), autojunk=False).get_opcodes()
+    return sum(
+        max(a_end - a_start, b_end - b_start) for kind, a_start, a_end, b_start, b_end in opcodes if kind != "equal"
+    )

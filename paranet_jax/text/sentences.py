@@ -18,7 +18,7 @@ _RUN = re.compile(
 _BREAK = re.compile(r"[\t\v\f\r\x85\u2028\u2029]")
 _SPACE = re.compile(r"[^\S\n]")
 FIRST_PERSON = re.compile(r"I(?:'\w+)?(?![\w.-])")
-_OPENING = re.compile(r"""[.?!:"“‘]\s*$""")
+OPENING = re.compile(r"""[.?!:"“‘]\s*$""")
 
 
 def sentences(text: str, spans: Sequence[Span], language: str) -> Iterator[tuple[int, int]]:
@@ -122,7 +122,7 @@ class Sentence:
             or (shown.istitle() and self.is_noun(self.text, word.start))
         ):
             name = False
-        elif first or self.style == "title" or _OPENING.search(self.text[max(0, word.start - 4) : word.start]):
+        elif first or self.style == "title" or OPENING.search(self.text[max(0, word.start - 4) : word.start]):
             name = any(map(str.isupper, shown[1:])) or not self._is_common(shown)
             shown = shown.lower() if self.style == "title" and not (name or first) else shown
         else:

@@ -54,7 +54,7 @@ _STREET = re.compile(
 _WORD_OR_SIGN = re.compile(rf"{LETTERS}|\S")
 
 _STAND_INS = {"url": "example.com", "site": "example.com", "email": "info@example.com", "count": "12"}
-_NAMES = ("Alex", "Maria", "Oscar", "Laura", "Victor", "Sofia", "Hugo", "Clara")
+STAND_IN_NAMES = ("Alex", "Maria", "Oscar", "Laura", "Victor", "Sofia", "Hugo", "Clara")
 
 
 class Speller(Protocol):
@@ -100,7 +100,7 @@ class Protector:
         return sorted(spans, key=lambda span: (span.start, -span.end))
 
     def _markup(self, text: str) -> Iterator[Span]:
-        names = cycle([name for name in _NAMES if name not in text] or _NAMES)
+        names = cycle([name for name in STAND_IN_NAMES if name not in text] or STAND_IN_NAMES)
         for match in _MARKUP.finditer(text):
             kind = match.lastgroup or ""
             if kind in ("slot", "labelled", "tagged", "bracketed", "stressed"):

@@ -14,6 +14,7 @@ from paranet_jax.tokenization.tokenizers import TAG_MARK, TARGET_TOKEN
 _SAME_LANGUAGE = 5
 """The distance up to which two codes name one language, such as no and nob."""
 _MOST_LISTED = 40
+REWRITING_PROMPTS = {"light": "Reword: ", "deep": "Restructure: "}
 
 
 def fill_prompt(template: str, source: str, target: str) -> str:
@@ -113,3 +114,8 @@ def _may_be(declared: str, asked: str) -> bool:
         return True
     theirs, ours = (langcodes.get(code).prefer_macrolanguage().language or "" for code in (declared, asked))
     return len(theirs) != 2 or len(ours) != 2 or bool(_closest(ours, [theirs]))
+
+
+def rewriting_prompt(source: str, target: str) -> str:
+    """A rewriter translates en to en-light and to en-deep. Empty for any other direction."""
+    return REWRITING_PROMPTS.get(target.removeprefix(f"{source}-"), "") if target.startswith(f"{source}-") else ""

@@ -33,12 +33,11 @@ class DeviceLayout:
             return self.whole
         return NamedSharding(self._mesh, PartitionSpec(*[None] * axes[0], _AXIS))
 
-    def place(self, weights: dict[str, np.ndarray]) -> dict[str, jax.Array]:
-        """Puts the weights on the devices. Every host must have a whole copy."""
-        return {
-            name: jax.make_array_from_callback(array.shape, self._sharding(array), array.__getitem__)
-            for name, array in weights.items()
-        }
+    def place(self, tree: Any) -> Any:
+        """From a copy that every host has."""
+        return jax.tree.map(
+            lambda leaf: jax.make_array_from_callback(leaf.shape, self._sharding(leaf), leaf.__getitem__), tree
+        )
 
     def place_batch(self, batch: Batch) -> Batch:
         return Batch(*(jax.make_array_from_process_local_data(self.rows, array) for array in batch))

@@ -14,6 +14,7 @@ from paranet_jax.checkpoints.loading import describe
 from paranet_jax.checkpoints.trained import export
 from paranet_jax.errors import ParaNetError
 from paranet_jax.runtime.hosts import failing_together, gather, on_first_host
+from paranet_jax.training.adapters import Base
 from paranet_jax.training.batches import Batch, Batches
 from paranet_jax.training.layout import DeviceLayout, to_host
 from paranet_jax.training.metrics import Metrics
@@ -42,12 +43,15 @@ class Trainer:
         train, held_out = ([entry for entry in corpora if entry.part == part] for part in ("train", "validation"))
         self._batches = Batches(settings, train, self.model, layout.share)
         self._held_out = Batches(settings, held_out, self.model, layout.share) if held_out else None
-        self._bleu = Bleu(settings.validation, held_out, self.model)
+        self._base = base = Base(settings, self.model) if settings.adapter.rank else None
+        self._bleu = Bleu(settings.validation, held_out, self.model, (base or self.model.network).with_weights)
         self._schedule = Schedule(settings, self._batches.steps_per_epoch)
-        self.stepper = Stepper(settings, self.model.network, self.model.tokenizer.start, layout)
+        self.stepper = Stepper(settings, self.model.network, self.model.tokenizer.start, layout, base)
         self.saver = Saver(workdir.checkpoints, settings.checkpoint.keep)
         if self.saver.last_step is None:
-            self._state = self.stepper.begin(first_weights(settings, self.model.network))
+            self._state = self.stepper.begin(
+                base.first_weights() if base else first_weights(settings, self.model.network)
+            )
             self.progress = self._schedule.begin()
         else:
             self._state, self.progress = self.saver.restore(self.stepper.template)
@@ -148,7 +152,8 @@ class Trainer:
         return values
 
     def _export(self, weights: dict[str, np.ndarray]) -> None:
-        on_first_host(lambda: export(self._workdir.model, self.model, weights))
+        folder, base = self._workdir.model, self._base
+        on_first_host(lambda: base.export(folder, weights) if base else export(folder, self.model, weights))
 
 
 def _diverged(problem: str) -> ParaNetError:

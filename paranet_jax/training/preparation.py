@@ -18,6 +18,8 @@ from paranet_jax.errors import ParaNetError
 from paranet_jax.models.protocol import PADDING
 from paranet_jax.storage import whole_folder
 from paranet_jax.text.languages import Direction
+from paranet_jax.text.rewrites import RewriteReader
+from paranet_jax.tokenization.prompts import rewriting_prompt
 from paranet_jax.tokenization.tokenizers import Tokenizer
 from paranet_jax.training.corpora import Cleaner, NumberedPair, paths_of, read_pairs, read_rows
 from paranet_jax.training.settings import PARTS, Corpus, Data, Settings
@@ -124,8 +126,11 @@ def _fill(settings: Settings, folder: Path, tokenizer: Tokenizer | None) -> None
         log.write("corpus\tline\treason\n")
         cleaners = [Cleaner(entry.key, data, log, "texts" if entry.corpus.table else "pairs") for entry in wanted]
         for entry, cleaner in zip(wanted, cleaners, strict=True):
-            copy_clean = _copy_clean_table if entry.corpus.table else _copy_clean_text
-            copy_clean(entry, cleaner, data.root, sample if tokenizer is None and entry.part == "train" else None)
+            sampled = sample if tokenizer is None and entry.part == "train" else None
+            if entry.corpus.table:
+                _copy_clean_table(entry, cleaner, data.root, sampled)
+            else:
+                _copy_clean_text(entry, cleaner, _pairs(entry, settings, tokenizer), sampled)
         tokenizer = tokenizer or sample.learn()
         for name, content in tokenizer.files().items():
             (folder / name).write_bytes(content)
@@ -139,8 +144,19 @@ def _fill(settings: Settings, folder: Path, tokenizer: Tokenizer | None) -> None
     (folder / REPORT).write_text(json.dumps(report, indent=2) + "\n")
 
 
-def _copy_clean_text(entry: PreparedCorpus, cleaner: Cleaner, root: str, sample: Sample | None) -> None:
-    languages, pairs = entry.corpus.languages, islice(read_pairs(entry.corpus, root), entry.corpus.limit or None)
+def _pairs(entry: PreparedCorpus, settings: Settings, tokenizer: Tokenizer | None) -> Iterator[NumberedPair]:
+    """A rewriter is trained on text as it will read it, with stand-ins for markup."""
+    pairs = islice(read_pairs(entry.corpus, settings.data.root), entry.corpus.limit or None)
+    if not (tokenizer and settings.adapter.rank and rewriting_prompt(*entry.corpus.languages)):
+        return pairs
+    reader = RewriteReader(tokenizer, entry.corpus.languages[0], settings.data.buckets[-1])
+    return (NumberedPair(line, *reader.training_pair(source, target)) for line, source, target in pairs)
+
+
+def _copy_clean_text(
+    entry: PreparedCorpus, cleaner: Cleaner, pairs: Iterator[NumberedPair], sample: Sample | None
+) -> None:
+    languages = entry.corpus.languages
     with entry.text.open("w", encoding="utf-8") as file:
         for line, source, target in cleaner.by_text(_counted(pairs, f"Reading {entry.key}")):
             if entry.directions:

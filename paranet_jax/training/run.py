@@ -54,10 +54,11 @@ def _run(settings: Settings, workdir: Workdir, asked_to_stop: Callable[[], bool]
         raise ParaNetError(f"Host {jax.process_index()} cannot see {workdir.data}; use a folder that all hosts share")
     trainer = Trainer(settings, workdir)
     progress, network = trainer.progress, trainer.model.network
-    size = sum(map(math.prod, network.shapes().values()))
-    products = trainer.stepper.dtype
+    size = sum(map(math.prod, trainer.stepper.shapes.values()))
+    where = " in an adapter" if settings.adapter.rank else ""
+    products, devices = trainer.stepper.dtype, f"{jax.device_count()} × {jax.default_backend()}"
     _say(
-        f"{network.architecture}, {size:,} parameters, {products}, {jax.device_count()} × {jax.default_backend()}: "
+        f"{network.architecture}, {size:,} parameters{where}, {products}, {devices}: "
         f"at step {progress.step} of {progress.last_step}"
     )
     if not settings.data.corpora("validation"):

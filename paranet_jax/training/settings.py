@@ -210,6 +210,16 @@ class ModelSettings:
 
 
 @dataclass(frozen=True)
+class AdapterSettings:
+    rank: int = 0
+    """With 0, the whole model is trained."""
+    init: str = ""
+
+    def __post_init__(self) -> None:
+        _require_range("adapter.", self, "rank", 0)
+
+
+@dataclass(frozen=True)
 class BatchSize:
     tokens: int = 4096
     sentences: int = 0
@@ -282,6 +292,7 @@ class Settings:
     arm: Arm = Arm()
     vocabulary: Vocabulary = Vocabulary()
     model: ModelSettings = ModelSettings()
+    adapter: AdapterSettings = AdapterSettings()
     batch: BatchSize = BatchSize()
     optimiser: Optimiser = Optimiser()
     validation: Validation = Validation()
@@ -295,6 +306,8 @@ class Settings:
         _require_range("", self, "accumulation log_every", 1)
         if not (self.steps or self.epochs):
             raise ParaNetError("Both steps and epochs are 0; set one")
+        if self.adapter.init and not self.adapter.rank:
+            raise ParaNetError("adapter.init goes on training an adapter; set adapter.rank to its rank")
 
     def as_dict(self) -> dict[str, Any]:
         """With every key of every corpus filled in."""
@@ -305,8 +318,15 @@ class Settings:
         return dataclasses.asdict(dataclasses.replace(self, data=dataclasses.replace(self.data, **corpora)))  # type: ignore[arg-type]
 
 
-_RECIPES = {
+RECIPES = {
     "transformer": Settings(),
+    "adapter": Settings(
+        epochs=1.0,
+        model=ModelSettings(dropout=0.0),
+        adapter=AdapterSettings(rank=16),
+        batch=BatchSize(tokens=512),
+        optimiser=Optimiser(warmup=30, label_smoothing=0.0),
+    ),
     # Mallinson et al. 2017, section 4.1. The clipping is that of Bahdanau et al. 2015, whose settings they follow.
     "gru": Settings(
         model=ModelSettings("gru", embedding=620, hidden=1000, layers=1, tied_head=False, dropout=0.0),
@@ -328,8 +348,11 @@ _RECIPES = {
 
 
 def get_training_config(architecture: str = "transformer") -> "ConfigDict":
-    """The full-size recipe for "transformer", "gru" or "lstm", with no data, for a config file to change."""
+    """The full-size recipe for "transformer", "gru" or "lstm", or that for an "adapter" on `model.init`.
+
+    It has no data, and is for a config file to change.
+    """
     from ml_collections import ConfigDict
 
-    _require_choice("architecture", architecture, *_RECIPES)
-    return ConfigDict(_RECIPES[architecture].as_dict())
+    _require_choice("architecture", architecture, *RECIPES)
+    return ConfigDict(RECIPES[architecture].as_dict())

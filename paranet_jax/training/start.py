@@ -1,4 +1,4 @@
-"""What a run starts from: a new network, or a checkpoint to fine-tune."""
+"""What a run starts from: a new network, or a checkpoint to fine-tune or to adapt."""
 
 import dataclasses
 
@@ -12,7 +12,7 @@ from paranet_jax.config import DEFAULT_PROMPT
 from paranet_jax.errors import ParaNetError
 from paranet_jax.models.architectures import Network
 from paranet_jax.text.languages import language_name, listed
-from paranet_jax.tokenization.prompts import Prompts, TargetTokens
+from paranet_jax.tokenization.prompts import Prompts, TargetTokens, rewriting_prompt
 from paranet_jax.tokenization.tokenizers import MarianTokenizer, Tokenizer
 from paranet_jax.training.settings import ModelSettings, Settings
 from paranet_jax.training.vocabulary import tag_prompt
@@ -21,8 +21,11 @@ from paranet_jax.training.vocabulary import tag_prompt
 def given_tokenizer(settings: Settings) -> Tokenizer | None:
     if settings.model.init and settings.vocabulary.model:
         raise ParaNetError("model.init brings its own vocabulary; leave out vocabulary.model")
-    if settings.model.init:
-        return describe(ModelFiles(settings.model.init)).tokenizer
+    base = describe(ModelFiles(settings.model.init)) if settings.model.init else None
+    if settings.adapter.rank and (not base or base.network.architecture not in ("transformer", "marian")):
+        raise ParaNetError("An adapter needs a base model; set model.init to a T5, a Marian or a trained Transformer")
+    if base:
+        return base.tokenizer
     tokenizer = read_tokenizer(ModelFiles(settings.vocabulary.model)) if settings.vocabulary.model else None
     if isinstance(tokenizer, MarianTokenizer):
         raise ParaNetError("Marian's vocabulary serves only its own model; give it as model.init")
@@ -43,6 +46,7 @@ def describe_model(settings: Settings, tokenizer: Tokenizer) -> Description:
     if base and base.prompts.general:
         names = {code: language_name(code) for direction in directions for code in direction}
         prompts = {(a, b): DEFAULT_PROMPT.format(source=names[a], target=names[b]) for a, b in directions}
+        prompts |= {way: prompt for way in directions if settings.adapter.rank and (prompt := rewriting_prompt(*way))}
         return Description(network, tokenizer, Prompts({**base.prompts.trained, **prompts}))
     known = [direction for direction, prompt in base.prompts.trained.items() if prompt] if base else []
     tagged, tags = known or len(directions) > 1, set(tokenizer.tags)

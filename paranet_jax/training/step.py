@@ -1,5 +1,6 @@
 """The compiled parts of training: one update, and the loss alone."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,9 +10,11 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float, Int
 
+from paranet_jax.models.adapters import adapted
 from paranet_jax.models.architectures import Network, is_embedding
 from paranet_jax.models.dropout import Dropout
-from paranet_jax.models.protocol import PADDING
+from paranet_jax.models.protocol import PADDING, Trainable
+from paranet_jax.training.adapters import Base
 from paranet_jax.training.batches import Batch
 from paranet_jax.training.layout import DeviceLayout, product_type
 from paranet_jax.training.settings import Optimiser, Settings
@@ -57,12 +60,16 @@ class Totals(NamedTuple):
     tokens: Int[Array, ""]
 
 
-def optimiser_of(settings: Optimiser) -> optax.GradientTransformation:
-    """It gives the direction. The rate is applied outside, because it depends on validation."""
+def optimiser_of(settings: Optimiser, sizes: Mapping[str, float] = {}) -> optax.GradientTransformation:
+    """It gives the direction. The rate is applied outside, because it depends on validation.
+
+    An adapter starts from zero, so its steps are relative to the given `sizes` and not to its own.
+    """
+    by_size = optax.stateless(lambda steps, _: {name: step * sizes[name] for name, step in steps.items()})
     rules = {
         "adam": [optax.scale_by_adam(b2=0.98)],
         # T5's tensors differ in size by orders of magnitude, so each moves by a share of its own, as under Adafactor.
-        "relative-adam": [optax.scale_by_adam(b2=0.98), optax.scale_by_param_block_rms()],
+        "relative-adam": [optax.scale_by_adam(b2=0.98), by_size if sizes else optax.scale_by_param_block_rms()],
         "adadelta": [optax.scale_by_adadelta(rho=0.95, eps=1e-6)],
         "sgd": [],
     }
@@ -74,11 +81,15 @@ def optimiser_of(settings: Optimiser) -> optax.GradientTransformation:
 
 
 class Stepper:
-    def __init__(self, settings: Settings, network: Network, start: int, layout: DeviceLayout) -> None:
+    def __init__(
+        self, settings: Settings, network: Network, start: int, layout: DeviceLayout, base: Base | None = None
+    ) -> None:
+        """With a `base`, the weights that are trained are an adapter's."""
         self._settings, self._network, self._start, self._layout = settings, network, start, layout
-        self._optimiser = optimiser_of(settings.optimiser)
-        self.dtype = product_type(settings.dtype)
-        weights: Any = {name: jax.ShapeDtypeStruct(shape, jnp.float32) for name, shape in network.shapes().items()}
+        self._optimiser = optimiser_of(settings.optimiser, base.step_sizes if base else {})
+        self.dtype, self.shapes = product_type(settings.dtype), base.shapes if base else network.shapes()
+        self._base = layout.place(base.frozen(self.dtype)) if base else None
+        weights: Any = {name: jax.ShapeDtypeStruct(shape, jnp.float32) for name, shape in self.shapes.items()}
         shapes = TrainState(weights, jax.eval_shape(self._optimiser.init, weights))
         self._shardings = layout.of(shapes)
         self.template = jax.tree.map(
@@ -98,27 +109,34 @@ class Stepper:
 
     def update(self, state: TrainState, batch: Batch, rate: float, frozen: bool = False) -> tuple[TrainState, Totals]:
         """`state` is used up. With `frozen`, the embeddings stay as they are."""
-        return self._update(state, self._layout.place_batch(batch), np.float32(rate), np.bool_(frozen))
+        return self._update(state, self._base, self._layout.place_batch(batch), np.float32(rate), np.bool_(frozen))
 
     def measure(self, weights: Weights, batch: Batch) -> Totals:
-        return self._measure(weights, self._layout.place_batch(batch))
+        return self._measure(weights, self._base, self._layout.place_batch(batch))
 
-    def _loss(self, weights: Weights, part: Batch, dropout: float) -> tuple[Float[Array, ""], Float[Array, ""]]:
+    def _loss(
+        self, weights: Weights, base: Trainable | None, part: Batch, dropout: float
+    ) -> tuple[Float[Array, ""], Float[Array, ""]]:
         """The sums with label smoothing and without."""
-        weights = jax.lax.with_sharding_constraint(weights, self._layout.whole)
-        model, real = self._network.with_weights(weights, f"training-{self.dtype}"), part.targets != PADDING
+        weights, base = jax.lax.with_sharding_constraint((weights, base), self._layout.whole)
+        dtype, real = f"training-{self.dtype}", part.targets != PADDING
+        model = self._network.with_weights(weights, dtype) if base is None else adapted(base, weights, dtype)
         inputs = jnp.where(real, jnp.roll(part.targets, 1, axis=-1).at[:, 0].set(self._start), PADDING)
         logits = model.logits(model.train_states(part.sources, inputs, Dropout(dropout, part.seeds)))
         smoothed, plain = cross_entropy(logits, part.targets, self._settings.optimiser.label_smoothing)
         return jnp.where(real, smoothed, 0).sum(), jnp.where(real, plain, 0).sum()
 
-    def _totals(self, weights: Weights, batch: Batch) -> Totals:
-        losses = jax.lax.map(lambda part: self._loss(weights, part, 0.0)[1], batch)
+    def _totals(self, weights: Weights, base: Trainable | None, batch: Batch) -> Totals:
+        losses = jax.lax.map(lambda part: self._loss(weights, base, part, 0.0)[1], batch)
         return Totals(losses.sum(), (batch.targets != PADDING).sum())
 
-    def _updated(self, state: TrainState, batch: Batch, rate: Array, frozen: Array) -> tuple[TrainState, Totals]:
+    def _updated(
+        self, state: TrainState, base: Trainable | None, batch: Batch, rate: Array, frozen: Array
+    ) -> tuple[TrainState, Totals]:
         def add(sums: Any, part: Batch) -> tuple[Any, None]:
-            gradients, loss = jax.grad(self._loss, has_aux=True)(state.weights, part, self._settings.model.dropout)
+            gradients, loss = jax.grad(self._loss, has_aux=True)(
+                state.weights, base, part, self._settings.model.dropout
+            )
             gradients = jax.lax.with_sharding_constraint(gradients, self._shardings.weights)
             return jax.tree.map(jnp.add, sums, (gradients, loss)), None
 

@@ -1,8 +1,9 @@
 """Loss and sacreBLEU on the held-out corpora."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from statistics import fmean
+from typing import Any
 
 import jax
 import numpy as np
@@ -10,6 +11,7 @@ from sacrebleu.metrics import BLEU
 
 from paranet_jax.checkpoints.description import Description
 from paranet_jax.checkpoints.loading import Checkpoint
+from paranet_jax.models.protocol import Model
 from paranet_jax.runtime.hosts import gather
 from paranet_jax.runtime.windows import evenly_spaced
 from paranet_jax.text.languages import Direction
@@ -29,8 +31,15 @@ def mean_loss(stepper: Stepper, weights: Weights, batches: Batches) -> float:
 class Bleu:
     """Decodes as `Translator` does. The hosts divide the sentences."""
 
-    def __init__(self, settings: Validation, entries: Sequence[PreparedCorpus], model: Description) -> None:
-        self._beam, self._model = settings.beam, model
+    def __init__(
+        self,
+        settings: Validation,
+        entries: Sequence[PreparedCorpus],
+        model: Description,
+        build: Callable[[Any, str], Model],
+    ) -> None:
+        """`build` makes the model from the trained weights and a type."""
+        self._beam, self._model, self._build = settings.beam, model, build
         pairs: dict[Direction, list[Sequence[str]]] = defaultdict(list)
         for entry in entries if settings.sentences else ():
             for direction in entry.directions:
@@ -43,7 +52,7 @@ class Bleu:
         if not self._pairs:
             return {}
         model, dtype = self._model, "float32" if jax.default_backend() == "cpu" else "bfloat16"
-        network = model.network.with_weights(jax.device_put(weights), dtype)
+        network = self._build(jax.device_put(weights), dtype)
         checkpoint = Checkpoint("", network, model.tokenizer, model.network.sizes["vocab"], "", model.prompts)
         engine = Engine.place(checkpoint, dtype, None, None)
         scores = {f"validation_bleu_{a}:{b}": self._score(Translator(engine, a, b)) for a, b in self._pairs}

@@ -27,7 +27,7 @@ FORMAT_VERSION = 1
 
 _FREE = ("layout", "accumulation", "log_every", "hosts.", "checkpoint.", "data.root")
 """Settings that may change on resuming, because they do not affect what is learned."""
-_SHAPING_DATA = ("data.", "vocabulary.", "model.init", "files.")
+_SHAPING_DATA = ("data.", "vocabulary.", "model.init", "adapter.rank", "files.")
 
 
 class Workdir:

@@ -2,14 +2,17 @@
 
 import os
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import jax
 
+from paranet_jax.checkpoints.adapters import Adapter, is_adapter, read_adapter
+from paranet_jax.checkpoints.files import ModelFiles, UnknownModel
 from paranet_jax.checkpoints.loading import Checkpoint, load_checkpoint
 from paranet_jax.config import Sampling
-from paranet_jax.errors import require_count
+from paranet_jax.errors import ParaNetError, require_count
+from paranet_jax.models.adapters import adapted, adapter_shapes
 from paranet_jax.runtime import devices
 from paranet_jax.runtime.allocator import release_free_memory
 from paranet_jax.runtime.batching import Hypothesis
@@ -61,6 +64,7 @@ class Engine:
     hardware: Hardware
     max_tokens: int
     """Of a source, and of an output."""
+    has_adapter: bool = False
 
     @classmethod
     def load(
@@ -97,6 +101,23 @@ class Engine:
             min(MAX_TOKENS, checkpoint.positions or MAX_TOKENS),
         )
 
+    def check_adapter(self, adapter: Adapter) -> None:
+        if self.has_adapter:
+            raise ParaNetError(f"{self.name} already has an adapter; add {adapter.name} to its base model instead")
+        adapter.check_base(self.name, self.fingerprint, adapter_shapes(self.model(), adapter.rank))
+
+    def with_adapter(self, adapter: Adapter) -> "Engine":
+        """It shares these weights."""
+        self.check_adapter(adapter)
+        return replace(
+            self,
+            name=adapter.name,
+            model=devices.place(adapted(self.model(), adapter.tensors, self.dtype), self.hardware.mesh),
+            fingerprint=f"{self.fingerprint}+{adapter.digest}",
+            prompts=replace(self.prompts, trained={**self.prompts.trained, **adapter.prompts}),
+            has_adapter=True,
+        )
+
     def prompt(self, template: str, source: str, target: str) -> str:
         return self.prompts.fill(self.name, template, source, target)
 
@@ -125,6 +146,27 @@ class Engine:
     def read(self, hypothesis: Hypothesis) -> Translation:
         tokens, log_prob = hypothesis
         return Translation(self.tokenizer.decode(tokens), log_prob, truncated=tokens[-1] != self.tokenizer.end)
+
+
+class Engines:
+    """Opens each model once. An adapter opens on the model that it names, so several share one copy of that."""
+
+    def __init__(self, load: Callable[[str | os.PathLike[str]], Engine]) -> None:
+        self._load, self._opened = load, dict[tuple[str, str | None], Engine]()
+
+    def open(self, model: str | os.PathLike[str]) -> Engine:
+        if (files := ModelFiles(model)).identity not in self._opened:
+            adapter = read_adapter(model) if is_adapter(files) else None
+            self._opened[files.identity] = self._on_base(adapter) if adapter else self._load(model)
+        return self._opened[files.identity]
+
+    def _on_base(self, adapter: Adapter) -> Engine:
+        try:
+            if is_adapter(ModelFiles(adapter.base)):
+                raise UnknownModel(f"{adapter.base} is itself an adapter")
+            return self.open(adapter.base).with_adapter(adapter)
+        except UnknownModel as error:
+            raise ParaNetError(f"The base model of the adapter {adapter.name} cannot be opened. {error}") from error
 
 
 def default_max_length(source: Tokens) -> int:

@@ -10,6 +10,7 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
+from paranet_jax.checkpoints.adapters import read_adapter
 from paranet_jax.checkpoints.loading import check_direction
 from paranet_jax.checkpoints.shortlists import Shortlist, check_shortlist, read_shortlists
 from paranet_jax.config import DEFAULT_PROMPT, MAX_BEAM, Sampling, TranslatorConfig
@@ -20,7 +21,7 @@ from paranet_jax.runtime.windows import chunks, in_windows, paired, progress_bar
 from paranet_jax.text.words import has_words
 from paranet_jax.tokenization.sources import Source, encode_all, read_source
 from paranet_jax.tokenization.tokenizers import Tokens
-from paranet_jax.translation.engine import Engine, Translation, Translations, default_max_length, line_seed
+from paranet_jax.translation.engine import Engine, Engines, Translation, Translations, default_max_length, line_seed
 from paranet_jax.translation.ensemble import Ensemble, WeightedSource
 
 
@@ -46,7 +47,7 @@ class Translator:
         batch_tokens: int | None = None,
         devices: Sequence[jax.Device] | None = None,
     ) -> "Translator":
-        """Open a T5 or Marian checkpoint or a trained model, from a folder or the Hugging Face hub.
+        """Open a T5 or Marian checkpoint, a trained model or an adapter, from a folder or the Hugging Face hub.
 
         `source` and `target` are language codes, and "opus-mt" is the OPUS-MT model for them.
         `shortlist` is a folder from `paranet lexicon`; translating is then faster, and `log_prob` the same.
@@ -56,9 +57,24 @@ class Translator:
             model = (OPUS_MT if model == "opus-mt" else TranslatorConfig(model)).between(source, target).model
         check_shortlist(shortlist)
         check_direction(model, prompt, source, target)
-        engine, direction = Engine.load(model, dtype, batch_tokens, devices), (source, target)
+        engine, direction = (
+            Engines(lambda name: Engine.load(name, dtype, batch_tokens, devices)).open(model),
+            (source, target),
+        )
         shortlists = read_shortlists(shortlist, {direction: engine.tokenizer}, [direction])
         return cls(engine, source, target, prompt, shortlists.get(direction))
+
+    def with_adapter(self, adapter: str | os.PathLike[str], source: str = "", target: str = "") -> "Translator":
+        """A translator that adds an adapter to this one's model, and shares its weights.
+
+        `source` and `target` are this translator's, unless they are given. In the same direction it keeps the
+        shortlist, and the prompt too if the adapter was not trained with another.
+        """
+        found, direction = read_adapter(adapter), (source or self.source, target or self.target)
+        engine = self.engine.with_adapter(found)
+        if direction != (self.source, self.target):
+            return Translator(engine, *direction)
+        return Translator(engine, *direction, "", self.shortlist).with_prompt(found.prompts.get(direction, self.prompt))
 
     @property
     def dtype(self) -> str:

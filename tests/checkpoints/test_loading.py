@@ -40,7 +40,7 @@ def test_shards_equal_one_file(folder, copy):
 
 def test_weights_saved_in_bfloat16_load(folder, copy):
     tensors = load_file(copy / "model.safetensors")
-    save_file({name: own.astype(jax.numpy.bfloat16) for name, own in tensors.items()}, copy / "model.safetensors")
+    save_file({name: tensor.astype(jax.numpy.bfloat16) for name, tensor in tensors.items()}, copy / "model.safetensors")
     np.testing.assert_allclose(logits(copy), logits(folder), atol=0.2)
 
 

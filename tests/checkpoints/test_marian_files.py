@@ -36,14 +36,14 @@ def write(path, layout, index, data=b""):
         start = [0x1950A86A20F9469CFC6C, 1001, {"little_endian": True}]
         count = (len(data) // 4).to_bytes(8, "little")
         path.write_bytes(
-            b"".join(pickle.dumps(own, 2) for own in start) + index + pickle.dumps(["0"], 2) + count + data
+            b"".join(pickle.dumps(header, 2) for header in start) + index + pickle.dumps(["0"], 2) + count + data
         )
     return path
 
 
 def one_tensor(size, offset, shape, strides):
     storage = f"(Vstorage\nctorch\nFloatStorage\nV0\nVcpu\nI{size}\ntQ"
-    layout = "".join("(" + "".join(f"I{number}\n" for number in own) + "t" for own in (shape, strides))
+    layout = "".join("(" + "".join(f"I{number}\n" for number in numbers) + "t" for numbers in (shape, strides))
     return f"(Vweight\nctorch._utils\n_rebuild_tensor_v2\n({storage}I{offset}\n{layout}tRd.".encode()
 
 
@@ -84,7 +84,7 @@ def test_changed_bytes_give_tensors_or_one_line(original, tmp_path):
             content[chance.choice([chance.randrange(9000), -chance.randrange(3000)])] = chance.randrange(256)
         path.write_bytes(content)
         try:
-            assert all(isinstance(own, np.ndarray) for own in read_all(path).values())
+            assert all(isinstance(tensor, np.ndarray) for tensor in read_all(path).values())
         except ParaNetError as error:
             assert "\n" not in str(error)
             refused += 1
@@ -135,8 +135,10 @@ def test_a_faulty_folder_is_named(damage, message, tmp_path):
 
 def test_the_embedding_may_have_any_of_its_names(tmp_path):
     folder = shutil.copytree(FOLDER / "big", tmp_path / "big")
-    edit_tensors(folder, lambda own: own.update({"lm_head.weight": own.pop("model.shared.weight")}))
-    moved, plain = (load_checkpoint(own, "float32").model.embed(np.arange(9)) for own in (folder, FOLDER / "big"))
+    edit_tensors(folder, lambda tensors: tensors.update({"lm_head.weight": tensors.pop("model.shared.weight")}))
+    moved, plain = (
+        load_checkpoint(location, "float32").model.embed(np.arange(9)) for location in (folder, FOLDER / "big")
+    )
     np.testing.assert_array_equal(moved, plain)
 
 

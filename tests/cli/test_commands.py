@@ -37,11 +37,11 @@ def test_jsonl_has_one_record_for_each_line(paranet, config_file, source, net):
     assert status == 0
     assert records == [
         {
-            "source": own.source,
-            "paraphrases": [{"text": one.text, "score": round(one.score, 4)} for one in own],
-            "warnings": own.warnings,
+            "source": result.source,
+            "paraphrases": [{"text": paraphrase.text, "score": round(paraphrase.score, 4)} for paraphrase in result],
+            "warnings": result.warnings,
         }
-        for own in net.paraphrase(LINES, min_score=0)
+        for result in net.paraphrase(LINES, min_score=0)
     ]
     assert any(record["paraphrases"] for record in records)
     assert "line 7: the line is over the limit of 256 tokens" in errors
@@ -50,20 +50,24 @@ def test_jsonl_has_one_record_for_each_line(paranet, config_file, source, net):
 def test_text_from_standard_input_keeps_the_line_count(paranet, config_file, net, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO("\n".join(LINES).encode())))
     lines = paranet("paraphrase", "--model", config_file)[1].splitlines()
-    assert lines == ["\t".join(one.text for one in own) for own in net.paraphrase(LINES, min_score=0)[:-1]] + ["***"]
+    assert lines == [
+        "\t".join(paraphrase.text for paraphrase in result) for result in net.paraphrase(LINES, min_score=0)[:-1]
+    ] + ["***"]
 
 
 def test_an_argument_gives_one_paraphrase_a_line_and_its_pivots(paranet, config_file, net):
-    own = max(net.paraphrase(LINES, min_score=0), key=len)
-    lines = paranet("paraphrase", "--model", config_file, own.source, "--show-pivots")[1].splitlines()
-    assert lines == [one.text for one in own] + [f"  [{p.language} {p.weight:.2f}] {p.text}" for p in own.pivots]
+    result = max(net.paraphrase(LINES, min_score=0), key=len)
+    lines = paranet("paraphrase", "--model", config_file, result.source, "--show-pivots")[1].splitlines()
+    assert lines == [paraphrase.text for paraphrase in result] + [
+        f"  [{p.language} {p.weight:.2f}] {p.text}" for p in result.pivots
+    ]
 
 
 def test_keep_and_avoid_reach_the_outputs(paranet, config_file, source):
     command = ["paraphrase", "--model", config_file, "-i", source, "--format", "jsonl"]
     terms = ["--keep", "old", "--keep-pattern", r"b\w+", "--avoid", "hears"]
     records = map(json.loads, paranet(*command, *terms)[1].splitlines())
-    pairs = [(record["source"], one["text"]) for record in records for one in record["paraphrases"]]
+    pairs = [(record["source"], paraphrase["text"]) for record in records for paraphrase in record["paraphrases"]]
     assert any(re.search(r"old|b\w+", before) for before, _ in pairs)
     for before, after in pairs:
         assert re.findall(r"old|b\w+", after) == re.findall(r"old|b\w+", before)
@@ -76,7 +80,7 @@ def test_evaluate_reports_the_baselines_and_the_model(paranet, config_file, net,
     assert "| copy | 0.0 (0.0 to 0.0) | 60.0 (60.0 to 60.0) | 100.0 (100.0 to 100.0) |" in paranet(*command)[1]
     rows = json.loads(paranet(*command, "--format", "json")[1])["sentences"]
     assert list(rows) == ["copy", "round trip, fr", "round trip, de", config_file]
-    expected = [own[0].text if own else "" for own in net.paraphrase(LINES[:5], min_score=0)]
+    expected = [result[0].text if result else "" for result in net.paraphrase(LINES[:5], min_score=0)]
     assert [row["output"] for row in rows[config_file]] == expected
 
 
@@ -89,7 +93,9 @@ def test_translate_writes_one_line_for_each_and_guards_its_output(paranet, folde
     assert "is also the input" in paranet(*command, "-o", source, "--overwrite")[2]
     assert output.read_text() == "precious"
     assert paranet(*command, "-o", str(output), "--overwrite")[0] == 0
-    assert output.read_text().splitlines() == [own[0].text if own else "" for own in translator.translate(LINES)]
+    assert output.read_text().splitlines() == [
+        translations[0].text if translations else "" for translations in translator.translate(LINES)
+    ]
     assert "beam = 4, not 2" in paranet(*command, "-o", str(output), "--resume", "--beam", "2")[2]
     assert paranet(*command, "--format", "csv")[1].startswith("source,translation,log_prob,warnings\n")
 

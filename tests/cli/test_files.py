@@ -36,9 +36,9 @@ def test_labelled_data_comes_out_labelled_and_warnings_name_the_line(run):
 
 
 def test_json_fields_keep_their_spelling_and_are_not_overwritten(run):
-    own = '"id": 1.10, "big": 1e400, "source": "web", "odd": "\\ud83d", "text": "Hi"'
-    output = run("in.jsonl", f"{{{own}}}\n", "--column", "text")[1]
-    assert output.startswith(f'{{{own}, "source_2": "Hi", "paraphrases": ')
+    fields = '"id": 1.10, "big": 1e400, "source": "web", "odd": "\\ud83d", "text": "Hi"'
+    output = run("in.jsonl", f"{{{fields}}}\n", "--column", "text")[1]
+    assert output.startswith(f'{{{fields}, "source_2": "Hi", "paraphrases": ')
     assert json.loads(output)["paraphrases"] == fake.record("Hi")["paraphrases"]
 
 

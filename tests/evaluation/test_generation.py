@@ -38,7 +38,7 @@ def test_usable_needs_an_output_that_is_faithful_and_reworded():
 
     rows = {name: measure(examples, outputs, judge) for name, outputs in systems.items()}
     assert rows["ours"][0]["ibleu"] == pytest.approx(0.8 - 0.2 * bleu("the store is closed", ["the shop is shut"]))
-    figures = {key: own.mean for key, own in summarise(rows)["ours"].items()}
+    figures = {key: figure.mean for key, figure in summarise(rows)["ours"].items()}
     expected = {"usable": 0.25, "faithful": 0.5, "usable_gain": -0.75, "has_trusted": 0.5, "trusted_faithful": 2 / 3}
     assert {key: figures[key] for key in expected} == pytest.approx(expected)
 

@@ -87,7 +87,12 @@ def looping(content):
 
 @pytest.mark.parametrize(
     "change",
-    [lambda own: own[:-9], looping, lambda _: pickle.dumps({}), lambda _: skops.io.dumps({"roots": deque([print])})],
+    [
+        lambda content: content[:-9],
+        looping,
+        lambda _: pickle.dumps({}),
+        lambda _: skops.io.dumps({"roots": deque([print])}),
+    ],
     ids=["cut", "loop", "pickle", "object"],
 )
 def test_a_changed_forest_is_refused_even_with_a_matching_digest(saved, net, change):
@@ -148,8 +153,14 @@ def test_a_reranker_learns_to_prefer_its_references(settings, config_file, cache
         assert main([*command.split(), "--cache", cache, "--dtype", "float32", "--batch-tokens", "1024"]) == 0
         return capsys.readouterr().out
 
-    lists = [own for own in net.paraphrase(dict.fromkeys(A), 4, raw=True) if len(own) == 4 and not own.warnings]
-    rows = [f"{own.source}\t{max((one.text for one in own), key=len)}\n" for own in lists]
+    lists = [
+        candidates
+        for candidates in net.paraphrase(dict.fromkeys(A), 4, raw=True)
+        if len(candidates) == 4 and not candidates.warnings
+    ]
+    rows = [
+        f"{candidates.source}\t{max((paraphrase.text for paraphrase in candidates), key=len)}\n" for candidates in lists
+    ]
     (tmp_path / "train.tsv").write_text("".join(rows[20:]))
     (tmp_path / "test.tsv").write_text("".join(rows[:20]))
     options = f"--candidates 4 --sentences 50 --trees 30 --model {config_file} --languages fr --pivots 1"
@@ -159,11 +170,13 @@ def test_a_reranker_learns_to_prefer_its_references(settings, config_file, cache
     ].values()
     assert figures["gain"]["low"] > 0
 
-    texts = [*(own.source for own in lists[:5]), "", "***"]
+    texts = [*(candidates.source for candidates in lists[:5]), "", "***"]
     (tmp_path / "in.txt").write_text("\n".join(texts))
     records = run(f"paraphrase --reranker {tmp_path}/r -i {tmp_path}/in.txt -n 2 --format jsonl").splitlines()
     results = Reranker.load(tmp_path / "r", net).paraphrase(texts, 2)
-    for record, own in zip(map(json.loads, records), results, strict=True):
-        assert [one["text"] for one in record["paraphrases"]] == [one.text for one in own]
-        assert len({wording(own.source), *(wording(one.text) for one in own)}) == len(own) + 1
-        assert len(own) == 2 or own.warnings
+    for record, result in zip(map(json.loads, records), results, strict=True):
+        assert [paraphrase["text"] for paraphrase in record["paraphrases"]] == [
+            paraphrase.text for paraphrase in result
+        ]
+        assert len({wording(result.source), *(wording(paraphrase.text) for paraphrase in result)}) == len(result) + 1
+        assert len(result) == 2 or result.warnings

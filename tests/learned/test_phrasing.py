@@ -27,23 +27,25 @@ def test_it_expects_the_ibleu_that_the_references_habit_gives(habit):
     model = fitted(**habit)
     assert model.is_sound()
     for number in range(100, 105):
-        own = drafts(number)
-        texts = [*own.k_best, *own.biased, own.source, f"Person{number} bought"]
-        truth = [ibleu(text, own.source, [sentence(number, **habit)]) for text in texts]
-        expected = model.expected_ibleu(own, texts)
+        source_drafts = drafts(number)
+        texts = [*source_drafts.k_best, *source_drafts.biased, source_drafts.source, f"Person{number} bought"]
+        truth = [ibleu(text, source_drafts.source, [sentence(number, **habit)]) for text in texts]
+        expected = model.expected_ibleu(source_drafts, texts)
         assert expected.argmax() == np.argmax(truth)
         np.testing.assert_allclose(expected, truth, atol=0.12)
 
 
 def test_a_fitted_source_is_rated_as_if_its_references_had_not_been_counted():
     references = {sentence(i): [sentence(i, "large" if i % 3 else "huge")] for i in range(40)}
-    own, drawn = drafts(0), [drafts(i) for i in range(1, 12)]
+    source_drafts, drawn = drafts(0), [drafts(i) for i in range(1, 12)]
     with_it = Phrasing.fit(references, drawn)
-    counted = references.pop(own.source)
+    counted = references.pop(source_drafts.source)
     without = Phrasing.fit(references, drawn)._replace(coefficients=with_it.coefficients)
-    texts = [*own.k_best, *own.biased]
-    np.testing.assert_allclose(with_it.expected_ibleu(own, texts, counted), without.expected_ibleu(own, texts))
-    assert not np.allclose(with_it.expected_ibleu(own, texts), without.expected_ibleu(own, texts))
+    texts = [*source_drafts.k_best, *source_drafts.biased]
+    np.testing.assert_allclose(
+        with_it.expected_ibleu(source_drafts, texts, counted), without.expected_ibleu(source_drafts, texts)
+    )
+    assert not np.allclose(with_it.expected_ibleu(source_drafts, texts), without.expected_ibleu(source_drafts, texts))
 
 
 def test_references_that_share_nothing_still_give_a_model():

@@ -24,9 +24,11 @@ def assert_logits_match(model, source, target, texts, records, tolerance):
 def assert_searches_match(model, source, target, texts, records, max_length):
     translator = Translator.load(model, source, target, dtype="float32", batch_tokens=8192)
     found = translator.translate([a for a, _ in texts], n=BEAM, max_length=max_length)
-    assert [[one.text for one in own] for own in found] == [own["beams"] for own in records]
+    assert [[translation.text for translation in translations] for translations in found] == [
+        record["beams"] for record in records
+    ]
     scores = translator.log_prob(*zip(*texts, strict=True))
-    np.testing.assert_allclose(scores, [own["log_prob"] for own in records], atol=2e-3)
+    np.testing.assert_allclose(scores, [record["log_prob"] for record in records], atol=2e-3)
     return found
 
 
@@ -36,11 +38,11 @@ def test_tokens_and_logits_match_transformers(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["classic", *(pytest.param(own, marks=pytest.mark.slow) for own in ("big", "separate"))]
+    "name", ["classic", *(pytest.param(variant, marks=pytest.mark.slow) for variant in ("big", "separate"))]
 )
 def test_beams_and_scores_match_transformers(name):
     found = assert_searches_match(FOLDER / name, *MODELS[name][:2], pairs(name), recorded(name), MAX_LENGTH)
-    assert not all(one.truncated for own in found for one in own)
+    assert not all(translation.truncated for translations in found for translation in translations)
 
 
 @pytest.mark.opus_mt
@@ -57,7 +59,10 @@ def test_published_weights_match_transformers(name, source, target):
 
 @pytest.mark.parametrize(
     ("name", "dtype"),
-    [("big", "bfloat16"), *(pytest.param(own, "int8", marks=tiny.needs_int8) for own in ("classic", "separate"))],
+    [
+        ("big", "bfloat16"),
+        *(pytest.param(variant, "int8", marks=tiny.needs_int8) for variant in ("classic", "separate")),
+    ],
 )
 def test_smaller_types_stay_close_to_float32(name, dtype):
     checkpoint, expected = load_checkpoint(FOLDER / name, dtype), recorded(name)[0]

@@ -26,7 +26,7 @@ NETWORKS = {
             "vocab": VOCAB,
             "width": 12,
             "heads": 2,
-            "depth": 6,
+            "head_dim": 6,
             "feed_forward": 16,
             "encoder_layers": 1,
             "decoder_layers": 1,

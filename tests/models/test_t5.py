@@ -23,7 +23,9 @@ def test_logits_match_transformers_on_long_input(kind, tmp_path):
 def test_smaller_types_stay_close_to_float32(kind, dtype, tolerance, tmp_path):
     folder = tiny.write_checkpoint(tmp_path, 0, **tiny.KINDS[kind])
     source, target = (row[:30] for row in tiny.long_pair())
-    exact, rough = (tiny.logits(load_checkpoint(folder, own).model, source, [target]) for own in ("float32", dtype))
+    exact, rough = (
+        tiny.logits(load_checkpoint(folder, precision).model, source, [target]) for precision in ("float32", dtype)
+    )
     assert 0 < np.abs(rough - exact).mean() < tolerance * exact.std()
 
 

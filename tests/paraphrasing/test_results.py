@@ -13,7 +13,9 @@ def assembled(tokenizer):
         reader = PassageReader(tokenizer, "en", 256, (), avoid)
         passage = reader.read(text)
         sentences = [part.sentence for part in passage.parts]
-        choices = {one: [Choice(*pair) for pair in own] for one, own in zip(sentences, options, strict=True)}
+        choices = {
+            sentence: [Choice(*pair) for pair in pairs] for sentence, pairs in zip(sentences, options, strict=True)
+        }
         return assemble(reader, passage, dict.fromkeys(sentences, ()), choices, n)
 
     return run
@@ -21,7 +23,7 @@ def assembled(tokenizer):
 
 def test_sentences_go_back_into_their_layout_with_the_lowest_score(assembled):
     results = assembled("- Go. Stop.\r\n\n  Run.", [("Leave.", 0.9), ("Walk.", 0.5)], [], [("Hurry.", 0.7)])
-    assert [(one.text, one.score) for one in results] == [
+    assert [(paraphrase.text, paraphrase.score) for paraphrase in results] == [
         ("- Leave. Stop.\r\n\n  Hurry.", 0.7),
         ("- Walk. Stop.\r\n\n  Hurry.", 0.5),
     ]
@@ -37,16 +39,19 @@ def test_an_over_long_sentence_is_kept_and_named(assembled):
 
 def test_the_guarantees_are_checked_on_the_whole_text(assembled):
     results = assembled("Seats 4 and 14.", [("Seats 14 and 4.", 1), ("Places 4, 4, 14.", 1), ("Places 4, 14.", 1)])
-    assert [one.text for one in results] == ["Places 4, 14."]
+    assert [paraphrase.text for paraphrase in results] == ["Places 4, 14."]
     assert assembled("Go. Stop.", [("Leave.", 1)], [], avoid=["stop"]) == []
 
 
 def test_raw_is_untouched_but_a_cut_output_is_flagged(monkeypatch, net):
     outputs = ["the door is open", "...", "The door is, is, is"]
-    source, found = "The door is open.", [raw._Scored(Translation(own, -1.0, own == outputs[2]), 1) for own in outputs]
+    source, found = (
+        "The door is open.",
+        [raw._Scored(Translation(output, -1.0, output == outputs[2]), 1) for output in outputs],
+    )
     monkeypatch.setattr(raw, "_search", lambda *_: {source: found})
     monkeypatch.setattr(net.routes, "find_pivots", lambda _: {source: ["a pivot"]})
     monkeypatch.setattr(raw, "read_source", lambda *_: Source(source, (1,), ()))
     (results,) = net.paraphrase(source, 3, raw=True)
-    assert [one.text for one in results] == outputs
+    assert [paraphrase.text for paraphrase in results] == outputs
     assert results.warnings == ["paraphrase 3 was cut at the length cap"]

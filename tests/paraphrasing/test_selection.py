@@ -25,11 +25,11 @@ def test_no_diversity_finds_the_safest_rewording_that_brute_force_finds(seed):
     dice = random.Random(seed)
     rated = [swap(place, dice.uniform(0.7, 1)) for place in (3, 4, 8, 12, 16, 20)]
     best = max(
-        math.prod(one.safety for one in some)
+        math.prod(rated_edit.safety for rated_edit in some)
         for size in range(1, 5)
         for some in itertools.combinations(rated, size)
         if not (rated[0] in some and rated[1] in some)
-        and overlap(applied(SOURCE, [one.edit for one in some]), SOURCE) < 0.78
+        and overlap(applied(SOURCE, [rated_edit.edit for rated_edit in some]), SOURCE) < 0.78
     )
     assert chosen(rated)[0].score == pytest.approx(best)
 
@@ -37,23 +37,26 @@ def test_no_diversity_finds_the_safest_rewording_that_brute_force_finds(seed):
 def test_diversity_trades_score_for_rewording():
     rated = [swap(place, 0.97 - place / 80) for place in range(2, 23, 3)]
     firsts = [chosen(rated, diversity=diversity)[0] for diversity in (0, 0.5, 1)]
-    overlaps = [overlap(one.text, SOURCE) for one in firsts]
+    overlaps = [overlap(paraphrase.text, SOURCE) for paraphrase in firsts]
     assert overlaps[0] > overlaps[1] > overlaps[2]
     assert firsts[0].score > firsts[1].score > firsts[2].score
 
 
 def test_outputs_differ_and_none_is_below_the_least_score():
     results = chosen([swap(3, 0.9), swap(3, 0.9, "NEW"), swap(9, 0.8), swap(15, 0.5)], n=6, min_score=0.7)
-    assert sorted(round(one.score, 2) for one in results) == [0.72, 0.8, 0.9]
-    assert len({wording(one.text) for one in results}) == 3
+    assert sorted(round(paraphrase.score, 2) for paraphrase in results) == [0.72, 0.8, 0.9]
+    assert len({wording(paraphrase.text) for paraphrase in results}) == 3
 
 
 def test_fluency_changes_the_rank_but_not_the_score():
     results = chosen([swap(9, 0.95, "odd", fluency=-5), swap(9, 0.9)], n=2)
-    assert [one.score for one in results] == [0.9, 0.95]
+    assert [paraphrase.score for paraphrase in results] == [0.9, 0.95]
 
 
 def test_every_output_clears_the_banned_words_and_is_allowed():
     rated = [swap(3, 0.4, clears=1), swap(9, 0.99), swap(15, 0.99, "bad")]
     results = chosen(rated, n=6, banned=1, allowed=lambda text: "bad" not in text)
-    assert [("wd" in one.text, one.text.count("new")) for one in results] == [(False, 2), (False, 1)]
+    assert [("wd" in paraphrase.text, paraphrase.text.count("new")) for paraphrase in results] == [
+        (False, 2),
+        (False, 1),
+    ]

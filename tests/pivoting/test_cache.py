@@ -14,8 +14,8 @@ A, B = tiny.texts(4, 3), tiny.texts(4, 4)
 def test_a_cache_spares_the_models_for_any_combination_of_languages(net, settings, tmp_path, monkeypatch):
     cache, other = tmp_path / "cache.db", tiny.write_checkpoint(tmp_path / "other", 2, **tiny.KINDS["gated-gelu"])
 
-    def scores(own):
-        return np.array([own.score(A, B), own.score(A, B, measure="pscore", union=True)])
+    def scores(scorer):
+        return np.array([scorer.score(A, B), scorer.score(A, B, measure="pscore", union=True)])
 
     whole, german = scores(net), scores(ParaNet.load(settings, languages="de"))
     assert (scores(ParaNet.load(settings, cache=cache)) == whole).all()

@@ -39,33 +39,43 @@ def by_words(model, marian, pivots, text):
         "de": lambda pivot: tiny.token_probs(model, tiny.ids(f"back {pivot}"), [tiny.ids(text)]),
     }
     total = 0
-    for language in {one.language for one in pivots}:
-        own = [one for one in pivots if one.language == language]
-        share = sum(one.weight for one in own)
-        tokens = sum(one.weight / share * probs[language](one.text)[0] for one in own)
+    for language in {pivot.language for pivot in pivots}:
+        in_language = [pivot for pivot in pivots if pivot.language == language]
+        share = sum(pivot.weight for pivot in in_language)
+        tokens = sum(pivot.weight / share * probs[language](pivot.text)[0] for pivot in in_language)
         total += share * np.array([part.prod() for part in np.split(tokens, np.cumsum(lengths[language]))])
     return np.log(total).sum()
 
 
 def test_scores_equal_a_plain_loop_over_the_words(mixed, model, marian):
     pivots, targets = mixed.routes.find_pivots(TEXTS, keep_cut=True), TEXTS[::-1]
-    assert any(len({one.language for one in own}) == 2 for own in pivots.values())
+    assert any(len({pivot.language for pivot in text_pivots}) == 2 for text_pivots in pivots.values())
     expected = [by_words(model, marian, pivots[a], b) for a, b in zip(TEXTS, targets, strict=True)]
     np.testing.assert_allclose(mixed.log_prob(TEXTS, targets), expected, atol=1e-3)
 
 
 @pytest.mark.slow
 def test_generation_pools_both_vocabularies_and_ranks_under_all(mixed):
-    results = [own for own in mixed.paraphrase(TEXTS, n=4, raw=True) if own and not own.warnings]
+    results = [
+        paraphrases
+        for paraphrases in mixed.paraphrase(TEXTS, n=4, raw=True)
+        if paraphrases and not paraphrases.warnings
+    ]
     assert results
-    for own in results:
-        assert [one.score for one in own] == sorted((one.score for one in own), reverse=True)
-        (by_pivot,) = PivotScorer(mixed.routes).by_pivot([PivotPath(own.source, own[0].text, own.pivots)])
-        length = sum(one.weight * len(one.log_probs) for one in by_pivot)
-        assert math.log(own[0].score) * length == pytest.approx(
-            mixed.log_prob([own.source], [own[0].text])[0], abs=1e-3
+    for result in results:
+        assert [paraphrase.score for paraphrase in result] == sorted(
+            (paraphrase.score for paraphrase in result), reverse=True
         )
-    samples = [one.text for own in mixed.paraphrase(TEXTS, n=4, raw=True, sampling=Sampling()) for one in own]
+        (by_pivot,) = PivotScorer(mixed.routes).by_pivot([PivotPath(result.source, result[0].text, result.pivots)])
+        length = sum(pivot_score.weight * len(pivot_score.log_probs) for pivot_score in by_pivot)
+        assert math.log(result[0].score) * length == pytest.approx(
+            mixed.log_prob([result.source], [result[0].text])[0], abs=1e-3
+        )
+    samples = [
+        paraphrase.text
+        for sampled in mixed.paraphrase(TEXTS, n=4, raw=True, sampling=Sampling())
+        for paraphrase in sampled
+    ]
     assert {set(text.split()) <= set(tiny.WORDS) for text in samples} == {True, False}
 
 
@@ -99,7 +109,7 @@ def test_every_token_falls_in_the_word_that_it_spells(text, marian):
 
 
 def models(config):
-    return {code: (own.outbound.model, own.inbound.model) for code, own in config.routes().items()}
+    return {code: (route.outbound.model, route.inbound.model) for code, route in config.routes().items()}
 
 
 def test_presets_name_a_model_for_each_pair():

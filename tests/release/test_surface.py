@@ -40,7 +40,9 @@ def test_a_callable_takes_the_same_arguments(name):
 @pytest.mark.parametrize("command", RELEASED["commands"])
 def test_a_command_has_the_same_flags(command):
     released, current = RELEASED["commands"][command], surface.commands()[command]
-    assert current["positionals"][: len(released["positionals"])] == released["positionals"]
+    kept = current["positionals"][: len(released["positionals"])]
+    for before, now in zip(released["positionals"], kept, strict=True):
+        assert now == before or (before, now) == ("+", "*")
     assert set(current["positionals"][len(released["positionals"]) :]) <= {"?", "*"}
     for flag, before in released["flags"].items():
         now = current["flags"][flag]

@@ -17,7 +17,7 @@ def test_biases_equal_a_plain_loop_over_the_rules():
         rules.append(LogitBias(1, -2.0))
         beams = [tokens(6) for _ in range(4)]
         expected = np.zeros((4, 3))
-        for row, beam in zip(expected, (own[:length] for own in beams), strict=True):
+        for row, beam in zip(expected, (full_beam[:length] for full_beam in beams), strict=True):
             for token, bias, after, (counted, limit) in rules:
                 context = after[-CONTEXT:]
                 if (not context or beam[-len(context) :] == context) and beam.count(counted) < limit:

@@ -44,16 +44,18 @@ def test_a_wide_beam_over_two_models_finds_what_brute_force_finds(model, other, 
     for case, counts in enumerate([(1, 5), (1, 6), (1, 6)]):
         sources = map(tiny.ids, tiny.texts(sum(counts), case))
         pivots = list(zip([model] + [other] * counts[1], sources, random.dirichlet([1] * sum(counts)), strict=True))
-        grouped = tuple(tuple((s, w) for m, s, w in pivots if m is own) for own in (model, other))
+        grouped = tuple(tuple((s, w) for m, s, w in pivots if m is member) for member in (model, other))
         requests.append(batching.Request(grouped, max_length=3))
         truths.append(every_sentence(pivots, 3))
 
     # 9 prefixes of 4 endings each: nothing is pruned.
     for found, truth in zip(search([model, other], BeamSearch(36, penalty), requests), truths, strict=True):
         best = sorted(truth, key=lambda tokens: -truth[tokens] / len(tokens) ** penalty)
-        assert [one.tokens for one in found[: len(best)]] == best
-        np.testing.assert_allclose([one.log_prob for one in found[: len(best)]], [truth[t] for t in best], atol=1e-4)
-        assert all(one.tokens[-1] != tiny.END for one in found[len(best) :])
+        assert [hypothesis.tokens for hypothesis in found[: len(best)]] == best
+        np.testing.assert_allclose(
+            [hypothesis.log_prob for hypothesis in found[: len(best)]], [truth[t] for t in best], atol=1e-4
+        )
+        assert all(hypothesis.tokens[-1] != tiny.END for hypothesis in found[len(best) :])
 
 
 def test_beam_one_is_greedy_and_each_sentence_has_its_own_cap(model):
@@ -68,9 +70,11 @@ def test_beam_one_is_greedy_and_each_sentence_has_its_own_cap(model):
 def test_samples_follow_the_tempered_distribution_and_report_raw_scores(model):
     source = tiny.ids("the cat")
     requests = [tiny.plain_request(source, 2, seed) for seed in range(60)]
-    samples = [one for own in search([model], Sampler(32, temperature=2.0), requests) for one in own]
+    samples = [
+        sample for hypotheses in search([model], Sampler(32, temperature=2.0), requests) for sample in hypotheses
+    ]
     odds = np.exp(tiny.logits(model, source, [[tiny.END]])[0, 0, 1:5] / 2)
-    counts = Counter(one.tokens[0] for one in samples)
+    counts = Counter(sample.tokens[0] for sample in samples)
     np.testing.assert_allclose([counts[i] / len(samples) for i in range(1, 5)], odds / odds.sum(), atol=0.04)
     for tokens, log_prob in samples[:20]:
         assert log_prob == pytest.approx(tiny.mixture_log_probs([(model, source, 1)], [tokens])[0], abs=1e-4)

@@ -26,10 +26,10 @@ class Plain:
 
     def pivots(self, source, other):
         if not self.union:
-            return {(one.language, one.text): one.weight for one in self.found[source]}
-        keys = {(one.language, one.text) for one in self.found[source] + self.found[other]}
+            return {(pivot.language, pivot.text): pivot.weight for pivot in self.found[source]}
+        keys = {(pivot.language, pivot.text) for pivot in self.found[source] + self.found[other]}
         chances = {key: self.out(source, *key).prod() for key in keys}
-        totals = {code: sum(p for (own, _), p in chances.items() if own == code) for code, _ in keys}
+        totals = {code: sum(p for (language, _), p in chances.items() if language == code) for code, _ in keys}
         return {key: p / totals[key[0]] / len(totals) for key, p in chances.items()}
 
     def back(self, pivots, target):
@@ -99,7 +99,7 @@ def test_faults_are_named(net, a, b, options, message):
 def test_the_signature_changes_with_what_the_measure_uses(net, settings, tmp_path):
     fewer = ParaNet.load(settings, pivots=1)
     assert fewer.signature() == net.signature()
-    pivoted = [one.signature(measure="pscore", union=union) for one in (net, fewer) for union in (False, True)]
+    pivoted = [scorer.signature(measure="pscore", union=union) for scorer in (net, fewer) for union in (False, True)]
     other = ParaNet.load(settings | {"inbound": {"model": str(tiny.write_checkpoint(tmp_path / "tiny0", 2))}})
     assert len({*pivoted, net.signature(), other.signature()}) == 6
 
@@ -132,7 +132,7 @@ def test_neighbours_decide_between_equal_words():
 def test_words_stay_text_in_a_picture(tmp_path):
     words = ["<script>", "$x^$", "&", "\x07"]
     alignment = Alignment(words, ["猫"], np.full((4, 1), 0.25), [(0, 0)])
-    shown = [one.text for one in ET.fromstring(alignment._repr_svg_()).iter("{http://www.w3.org/2000/svg}text")]
+    shown = [element.text for element in ET.fromstring(alignment._repr_svg_()).iter("{http://www.w3.org/2000/svg}text")]
     assert shown == [*words[:3], "\ufffd", "猫"]
     Alignment(words, ["cat"], alignment.matrix, []).save(tmp_path / "links.PNG")
     assert (tmp_path / "links.PNG").read_bytes().startswith(b"\x89PNG")

@@ -48,11 +48,13 @@ def test_phrase_pairs_are_those_that_the_definition_gives():
     source, target, _ = read_corpus([("a " * m, "b " * n) for m, n in sizes], True)
     links, expected = [], set()
     for i, j, (m, n) in zip(source.starts, target.starts, sizes, strict=True):
-        own = sorted({(i + chance.randrange(m), j + chance.randrange(n)) for _ in range(chance.randint(0, 5))})
-        links += own
+        sentence_links = sorted(
+            {(i + chance.randrange(m), j + chance.randrange(n)) for _ in range(chance.randint(0, 5))}
+        )
+        links += sentence_links
         for a, b in combinations(range(i, i + m + 1), 2):
             for c, d in combinations(range(j, j + n + 1), 2):
-                inside = [(a <= x < b, c <= y < d) for x, y in own]
+                inside = [(a <= x < b, c <= y < d) for x, y in sentence_links]
                 if max(b - a, d - c) <= 3 and (True, True) in inside and all(x == y for x, y in inside):
                     expected.add((a, b, c, d))
     left, right = consistent_spans(source, target, Links(*np.array(links).T), 3)

@@ -24,7 +24,7 @@ def aligned(a, b, links):
 )
 def test_only_whole_changes_are_drawn(a, b, links, pairs):
     found = reworded_phrases(aligned(a, b, links))
-    assert {f"{own.phrase}>{own.paraphrase}" for own in found} == pairs
+    assert {f"{rewording.phrase}>{rewording.paraphrase}" for rewording in found} == pairs
 
 
 def test_a_text_counts_once_and_the_lines_are_ppdbs():
@@ -34,7 +34,7 @@ def test_a_text_counts_once_and_the_lines_are_ppdbs():
     miner.add([(aligned("big dogs bark", "big dogs yelp", "0-0 1-1 2-2"), 0.6)])
     first, second = (line.split(" ||| ") for line in miner.lines(dict.fromkeys(miner.pairs(1), 1.0)))
     assert (first[:3], first[4:], second[1:3]) == (["[X]", "big", "large"], ["0-0", "Unknown"], ["bark", "yelp"])
-    features = {name: float(value) for name, value in (own.split("=") for own in first[3].split())}
+    features = {name: float(value) for name, value in (feature.split("=") for feature in first[3].split())}
     expected = {"Count": 2, "MeanSentenceScore": 0.8, "p(e|f)": math.log(3 / 2), "p(f|e)": 0}
     assert {name: features[name] for name in expected} == pytest.approx(expected, abs=1e-4)
     assert miner.pairs(2) == [("big", "large")]

@@ -24,7 +24,7 @@ def tables(tmp_path_factory):
     random, folder = np.random.default_rng(0), tmp_path_factory.mktemp("tables")
     rows = list(product(NOUNS, VERBS, NOUNS)) * 6
     french = [f"Le {a} {verb} un {b}." for a, verb, b in rows]
-    english = ["The {} {} a {}.".format(*(random.choice((NOUNS | VERBS)[own]) for own in row)) for row in rows]
+    english = ["The {} {} a {}.".format(*(random.choice((NOUNS | VERBS)[word]) for word in row)) for row in rows]
     build(folder / "fr-en", french, english)
     build(folder / "other", english, [text.upper() for text in french], "--from", "en", "--to", "de")
     return folder
@@ -42,9 +42,9 @@ def all_derivations(way, source):
         for spans in permutations(pairwise(edges)):
             jumps = sum(abs(start - last) for (start, _), (_, last) in zip(spans, [(0, 0), *spans], strict=False))
             for entries in product(*(way.table.entries(source[a:b]) for a, b in spans)):
-                words = sum((own.target for own in entries), ())
+                words = sum((entry.target for entry in entries), ())
                 fluency = way._model.extend((START,), (*words, END))[0]
-                logs = np.sum([own.logs for own in entries], axis=0)
+                logs = np.sum([entry.logs for entry in entries], axis=0)
                 yield words, np.array([*logs, len(words), len(spans), fluency, jumps])
 
 
@@ -56,20 +56,22 @@ def test_the_decoder_finds_what_brute_force_does(text, stat, monkeypatch):
     for words, features in all_derivations(way, tuple(text.split())):
         best[words] = max(best.get(words, -math.inf), features @ decoder._WEIGHTS)
     found = way.translate(tuple(text.split()), 4)
-    assert [own.score for own in found] == pytest.approx(sorted(best.values(), reverse=True)[:4])
-    assert [np.dot(own.features, decoder._WEIGHTS) for own in found] == pytest.approx(
-        [best[own.words] for own in found]
+    assert [derivation.score for derivation in found] == pytest.approx(sorted(best.values(), reverse=True)[:4])
+    assert [np.dot(derivation.features, decoder._WEIGHTS) for derivation in found] == pytest.approx(
+        [best[derivation.words] for derivation in found]
     )
 
 
 def test_pivots_are_combined_by_equation_9(stat):
     (found,) = stat.paraphrase("The dog sees a bird.", 200, raw=True)
-    assert found[0].text == "The dog sees a bird." and sum(one.score for one in found) == pytest.approx(1)
-    assert {one.language for one in found.pivots} == {"fr", "de"} and found.pivots[0].text == "Le chien voit un oiseau."
+    assert found[0].text == "The dog sees a bird." and sum(paraphrase.score for paraphrase in found) == pytest.approx(1)
+    assert {pivot.language for pivot in found.pivots} == {"fr", "de"} and found.pivots[
+        0
+    ].text == "Le chien voit un oiseau."
     routes, target = stat._routes, ("a", "hound")
     paths = routes.paths(routes.words(found.source))
     expected = sum(
-        own.weight * math.exp(routes.by_language[own.language].back.log_prob(own.words, target)) for own in paths
+        path.weight * math.exp(routes.by_language[path.language].back.log_prob(path.words, target)) for path in paths
     )
     assert stat.log_prob([found.source], ["A hound"]) == pytest.approx([math.log(expected)])
 
@@ -77,11 +79,13 @@ def test_pivots_are_combined_by_equation_9(stat):
 def test_paraphrases_keep_the_guarantees(stat):
     text = "The dog sees a cat.  The {pet} likes a <b>horse</b>."
     (found,) = stat.paraphrase(text, keep="dog", avoid="loves")
-    assert found and all(one.text.startswith("The dog ") and one.text != text for one in found)
-    assert all(part in one.text for one in found for part in (".  The ", "{pet}", "<b>horse</b>"))
-    assert not any("loves" in one.text for one in found)
+    assert found and all(paraphrase.text.startswith("The dog ") and paraphrase.text != text for paraphrase in found)
+    assert all(part in paraphrase.text for paraphrase in found for part in (".  The ", "{pet}", "<b>horse</b>"))
+    assert not any("loves" in paraphrase.text for paraphrase in found)
     assert all(
-        not own and own.warnings for raw in (False, True) for own in stat.paraphrase(["", "cat " * 300], raw=raw)
+        not result and result.warnings
+        for raw in (False, True)
+        for result in stat.paraphrase(["", "cat " * 300], raw=raw)
     )
 
 
@@ -100,11 +104,11 @@ def test_scores_are_symmetric_and_rank_a_paraphrase_first(stat, measure, union):
 def test_the_line_search_is_exact_and_mert_finds_hidden_weights():
     random = np.random.default_rng(0)
     tables, hidden = random.normal(size=(30, 12, 3)), np.array([1, -2, 0.5])
-    noisy = [Choices(own, random.random(12)) for own in tables[:5]]
+    noisy = [Choices(features, random.random(12)) for features in tables[:5]]
     for start, direction in random.normal(size=(5, 2, 3)):
         scanned = max(mean_gain(noisy, start + step * direction) for step in np.linspace(-20, 20, 801))
         assert mean_gain(noisy, start + best_step(noisy, start, direction) * direction) >= scanned
-    lists = [Choices(own, (own @ hidden == (own @ hidden).max()) * 1.0) for own in tables]
+    lists = [Choices(features, (features @ hidden == (features @ hidden).max()) * 1.0) for features in tables]
     assert mean_gain(lists, np.ones(3)) < 0.4 < 0.9 < mean_gain(lists, mert(lists, np.ones(3)))
 
 
@@ -141,7 +145,10 @@ def test_a_table_from_moses_is_read_and_a_faulty_line_is_named(tables, tmp_path)
         (folder / name).write_bytes(gzip.decompress((tables / "fr-en" / f"{name}.gz").read_bytes()))
     table = "chat ||| cat ||| 1 1 0.6 0.6 2.718 ||| 0-0 ||| 3 5 3 ||| |||\r\nchat ||| kitty &apos;s ||| 1 1 0.4 0.4\r\n"
     (folder / "phrase-table").write_text(f"\ufeff{table}")
-    assert {one.text for one in ParaStat.load(folder).paraphrase("cat", raw=True)[0]} == {"cat", "kitty's"}
+    assert {paraphrase.text for paraphrase in ParaStat.load(folder).paraphrase("cat", raw=True)[0]} == {
+        "cat",
+        "kitty's",
+    }
     with pytest.raises(ParaNetError, match="no lexicon between en and cs"):
         ParaStat.load(folder, languages="cs")
     (folder / "phrase-table").write_text(f"{table}chien ||| dog ||| 0.5\n")

@@ -44,7 +44,7 @@ def batches_of(settings, folder, share=None):
 
 
 def rows_of(batch):
-    sides = (own.reshape(-1, own.shape[-1]) for own in batch[:2])
+    sides = (side.reshape(-1, side.shape[-1]) for side in batch[:2])
     return [(tuple(a[a >= 0].tolist()), tuple(b[b >= 0].tolist())) for a, b in zip(*sides, strict=True) if b[0] >= 0]
 
 
@@ -95,8 +95,11 @@ def test_a_data_set_that_tfds_prepared_is_read(tmp_path, monkeypatch):
 def test_monolingual_text_is_back_translated_and_learned_one_way(folder, tmp_path):
     texts = tiny.texts(3, 0)
     corpus = Corpus("de:en", target=write(tmp_path / "news", texts), back_translator=str(folder))
-    found = [own[0] for own in Translator.load(folder, "en", "de").translate(texts, beam=1)]
-    expected = [("" if one.truncated else one.text, text) for one, text in zip(found, texts, strict=True)]
+    found = [translations[0] for translations in Translator.load(folder, "en", "de").translate(texts, beam=1)]
+    expected = [
+        ("" if translation.truncated else translation.text, text)
+        for translation, text in zip(found, texts, strict=True)
+    ]
     assert [pair[1:] for pair in read_pairs(corpus, "")] == expected and any(source for source, _ in expected)
     assert corpus.serves(("de", "en")) and not corpus.serves(("en", "de"))
 

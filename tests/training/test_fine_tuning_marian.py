@@ -25,11 +25,11 @@ def test_training_starts_at_the_loss_of_transformers_and_exports_what_it_learned
     changes = {"data.directions": direction, "model.dropout": 0, "optimiser.learning_rate": 0.03, "batch.tokens": 1280}
     assert train(tmp_path, name, changes) == 0
     records = [json.loads(line) for line in (tmp_path / "run" / "metrics.jsonl").read_text().splitlines()]
-    tokens = sum(len(own["ids"][1]) for own in recorded(name))
-    first = -sum(own["log_prob"] for own in recorded(name)) / tokens
+    tokens = sum(len(record["ids"][1]) for record in recorded(name))
+    first = -sum(record["log_prob"] for record in recorded(name)) / tokens
     assert records[0]["loss"] == pytest.approx(first, abs=0.02)
 
-    best = min(own["validation_loss"] for own in records)
+    best = min(record["validation_loss"] for record in records)
     translator = Translator.load(tmp_path / "run" / "model", *direction.split(":"), dtype="float32", batch_tokens=8192)
     np.testing.assert_allclose(-translator.log_prob(*zip(*pairs(name), strict=True)).sum() / tokens, best, atol=1e-3)
     assert best < first - 0.5

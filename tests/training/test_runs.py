@@ -31,11 +31,13 @@ def records(workdir):
 
 
 def losses(workdir):
-    return [(own["step"], own["loss"], own.get("validation_loss")) for own in records(workdir)]
+    return [(record["step"], record["loss"], record.get("validation_loss")) for record in records(workdir)]
 
 
 def saved_steps(workdir):
-    return sorted(int(own.name) for own in (workdir / "checkpoints").iterdir() if own.name.isdigit())
+    return sorted(
+        int(checkpoint.name) for checkpoint in (workdir / "checkpoints").iterdir() if checkpoint.name.isdigit()
+    )
 
 
 def finish(process, status=0):
@@ -46,7 +48,7 @@ def finish(process, status=0):
 
 def signal_after(step, workdir, process, number):
     deadline = time.monotonic() + 300
-    while not any(own["step"] >= step for own in records(workdir)):
+    while not any(record["step"] >= step for record in records(workdir)):
         assert process.poll() is None and time.monotonic() < deadline, finish(process)
         time.sleep(0.01)
     process.send_signal(number)
@@ -63,8 +65,8 @@ def test_the_exported_folder_translates_and_pivots_wherever_it_is_moved(unbroken
     folder = shutil.copytree(unbroken / "model", tmp_path / "moved")
     net = ParaNet.load(folder, dtype="float32", pivots=1, batch_tokens=4096)
     assert net.languages == ["de", "fr"]
-    own, other = (net.log_prob(ENGLISH[:4], targets) for targets in (ENGLISH[:4], ENGLISH[4:8]))
-    assert (own > other).all()
+    matched, other = (net.log_prob(ENGLISH[:4], targets) for targets in (ENGLISH[:4], ENGLISH[4:8]))
+    assert (matched > other).all()
     with pytest.raises(ParaNetError, match="does not translate de to fr; choose from en to de"):
         Translator.load(folder, "de", "fr", dtype="float32")
 
@@ -77,10 +79,13 @@ def test_the_exported_folder_translates_and_pivots_wherever_it_is_moved(unbroken
 def test_tags_choose_the_language_and_the_recorded_bleu_is_the_exported_models(unbroken):
     rows = [line.split("\t") for line in (CONFIGS / "smoke" / "dev.tsv").read_text("utf-8").splitlines()[1::5]]
     english, *others = zip(*rows, strict=True)
-    best = min((own for own in records(unbroken) if "validation_loss" in own), key=lambda own: own["validation_loss"])
+    best = min(
+        (record for record in records(unbroken) if "validation_loss" in record),
+        key=lambda record: record["validation_loss"],
+    )
     for code, references in zip(("de", "fr"), others, strict=True):
         found = Translator.load(unbroken / "model", "en", code, dtype="float32").translate(english, beam=1)
-        bleu = corpus_bleu([own[0].text for own in found], [references]).score
+        bleu = corpus_bleu([translations[0].text for translations in found], [references]).score
         assert bleu > 15 and bleu == pytest.approx(best[f"validation_bleu_en:{code}"])
 
 
@@ -89,8 +94,10 @@ def test_tensorboard_gets_the_same_records(unbroken):
     while data:
         size = int.from_bytes(data[:8], "little")
         event, data = Event.FromString(data[12 : 12 + size]), data[16 + size :]
-        found += [(event.step, pytest.approx(own.simple_value)) for own in event.summary.value if own.tag == "loss"]
-    assert [own[:2] for own in losses(unbroken)] == found
+        found += [
+            (event.step, pytest.approx(value.simple_value)) for value in event.summary.value if value.tag == "loss"
+        ]
+    assert [row[:2] for row in losses(unbroken)] == found
 
 
 def test_a_kill_and_a_full_disk_change_no_loss(unbroken, python, tmp_path):
@@ -109,7 +116,7 @@ def test_a_kill_and_a_full_disk_change_no_loss(unbroken, python, tmp_path):
 
     assert f"at step {kept[-1]} of 300" in finish(python("train.py", *arguments(tmp_path)))
     assert losses(tmp_path) == losses(unbroken)
-    assert len({(own / "model" / "model.safetensors").read_bytes() for own in (tmp_path, unbroken)}) == 1
+    assert len({(run_folder / "model" / "model.safetensors").read_bytes() for run_folder in (tmp_path, unbroken)}) == 1
 
 
 def test_four_sharded_devices_agree_with_one(unbroken, python, tmp_path):
@@ -117,7 +124,7 @@ def test_four_sharded_devices_agree_with_one(unbroken, python, tmp_path):
     signal_after(15, tmp_path, process, signal.SIGTERM)
     error = finish(process, 143)
     assert "4 × cpu" in error and f"Saved step {saved_steps(tmp_path)[-1]}." in error
-    assert losses(tmp_path)[:3] == [pytest.approx(own, abs=1e-3) for own in losses(unbroken)[:3]]
+    assert losses(tmp_path)[:3] == [pytest.approx(row, abs=1e-3) for row in losses(unbroken)[:3]]
 
 
 @pytest.mark.slow
@@ -141,8 +148,8 @@ def test_a_run_agrees_as_it_moves_between_layouts_devices_and_processes(unbroken
         *(python("train.py", *arguments(tmp_path, hosts | {"hosts.index": i}), JAX_PLATFORMS="cpu") for i in range(2)),
     )
     found = losses(tmp_path)
-    assert found == [pytest.approx(own, abs=0.02) for own in losses(unbroken)[: len(found)]]
-    assert found[:5] == [pytest.approx(own, abs=1e-3) for own in losses(unbroken)[:5]]
+    assert found == [pytest.approx(row, abs=0.02) for row in losses(unbroken)[: len(found)]]
+    assert found[:5] == [pytest.approx(row, abs=1e-3) for row in losses(unbroken)[:5]]
     assert (tmp_path / "model" / "model.safetensors").exists()
 
 

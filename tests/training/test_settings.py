@@ -79,7 +79,7 @@ def test_each_full_size_config_traces_a_step(name, tensor, shape):
     stepper = Stepper(settings, new_network(settings.model, settings.vocabulary.size), 0, DeviceLayout(sharded=False))
     tokens = np.ones((1, settings.batch.rows(16), 16), np.int32)
     state, _ = jax.eval_shape(
-        stepper._updated, stepper.template, Batch(tokens, tokens, np.uint32(tokens[..., 0])), 1.0, False
+        stepper._updated, stepper.template, None, Batch(tokens, tokens, np.uint32(tokens[..., 0])), 1.0, False
     )
     assert state.weights[tensor].shape == shape
 

@@ -44,7 +44,7 @@ def test_both_losses_and_their_gradients_are_those_of_optax():
         values, pull_back = jax.vjp(losses, logits)
         return *values, *pull_back(tuple(np.float32(TOKENS)))
 
-    ours, expected = map(with_gradient, (lambda own: cross_entropy(own, targets, 0.2), theirs))
+    ours, expected = map(with_gradient, (lambda scores: cross_entropy(scores, targets, 0.2), theirs))
     for found, wanted in zip(ours, expected, strict=True):
         np.testing.assert_allclose(found, wanted, rtol=1e-4, atol=1e-4)
 
@@ -71,11 +71,11 @@ def test_an_accumulated_update_descends_the_smoothed_loss_and_can_spare_the_embe
     state, totals = stepper.update(stepper.begin(weights), batch, 1e-3)
     assert (float(totals.loss), int(totals.tokens)) == (pytest.approx(loss(weights, 0), rel=1e-5), 10)
     # To first order, a step of -rate * gradient lowers the loss by |step|² / rate. There are three sentences.
-    moved = sum(((state.weights[name] - own) ** 2).sum() for name, own in weights.items())
+    moved = sum(((state.weights[name] - weight) ** 2).sum() for name, weight in weights.items())
     assert (loss(weights) - loss(state.weights)) / 3 == pytest.approx(float(moved) / 1e-3, rel=0.02)
 
     frozen = stepper.update(stepper.begin(weights), batch, 1.0, frozen=True)[0].weights
-    assert [name for name, own in weights.items() if (frozen[name] == own).all()] == ["embedding.weight"]
+    assert [name for name, weight in weights.items() if (frozen[name] == weight).all()] == ["embedding.weight"]
 
 
 def test_the_lstm_learns_in_bfloat16_with_adadelta():
@@ -95,7 +95,10 @@ def test_fine_tuning_starts_from_the_checkpoint_and_keeps_its_prompts(tmp_path):
     sources = tiny.texts(16, 0, longest=4)
     targets = ["a small cat"] * 16
     corpus = {
-        "main": {"direction": "en:fr", "tsv": write(tmp_path / "own.tsv", (f"{own}\ta small cat" for own in sources))}
+        "main": {
+            "direction": "en:fr",
+            "tsv": write(tmp_path / "own.tsv", (f"{source}\ta small cat" for source in sources)),
+        }
     }
     settings = smoke(
         {
@@ -112,11 +115,11 @@ def test_fine_tuning_starts_from_the_checkpoint_and_keeps_its_prompts(tmp_path):
     assert train(settings, Workdir(str(tmp_path / "run")))
 
     before, after = (
-        Translator.load(own, "en", "fr", dtype="float32", batch_tokens=2048)
-        for own in (base, tmp_path / "run" / "model")
+        Translator.load(model_folder, "en", "fr", dtype="float32", batch_tokens=2048)
+        for model_folder in (base, tmp_path / "run" / "model")
     )
     records = list(map(json.loads, (tmp_path / "run" / "metrics.jsonl").read_text().splitlines()))
-    start, end = (pytest.approx(-own.log_prob(sources, targets).sum() / 64, rel=1e-3) for own in (before, after))
+    start, end = (pytest.approx(-loaded.log_prob(sources, targets).sum() / 64, rel=1e-3) for loaded in (before, after))
     assert [records[0]["validation_loss"], records[1]["loss"], records[-1]["validation_loss"]] == [start, start, end]
     assert after.log_prob(sources, targets).min() > np.log(0.5)
 

@@ -5,7 +5,7 @@ from paranet_jax import ParaNet, ParaNetError, Translator
 from paranet_jax.checkpoints import shortlists
 from paranet_jax.checkpoints.loading import load_checkpoint
 from paranet_jax.models.protocol import PADDING
-from paranet_jax.models.shortlisted import ShortlistedModel
+from paranet_jax.models.shortlisted import SentenceShortlist, ShortlistedModel, for_sentence
 from tests import tiny
 from tests.marian import FOLDER
 from tests.smt.invented import build
@@ -43,12 +43,16 @@ def test_each_sentence_has_a_softmax_over_its_own_list(lexicons, folder, model):
     options = {"dtype": "float32", "prompt": "", "batch_tokens": 8192}
     translator, checked = Translator.load(folder, "fr", "en", shortlist=lexicons, **options), 0
     for source, found in zip(TEXTS, translator.translate(TEXTS, n=4), strict=True):
-        assert [one.text for one in translator.translate([source], n=4)[0]] == [one.text for one in found]
-        assert all(set(one.text.split()) <= allowed(source) for one in found)
-        for one in (one for one in found if not one.truncated and len(found.warnings) == 0):
+        assert [hypothesis.text for hypothesis in translator.translate([source], n=4)[0]] == [
+            hypothesis.text for hypothesis in found
+        ]
+        assert all(set(hypothesis.text.split()) <= allowed(source) for hypothesis in found)
+        for translation in (
+            hypothesis for hypothesis in found if not hypothesis.truncated and len(found.warnings) == 0
+        ):
             checked += 1
-            assert one.log_prob == pytest.approx(
-                log_prob(model, [(tiny.ids(source), 1)], allowed(source), one.text), abs=1e-4
+            assert translation.log_prob == pytest.approx(
+                log_prob(model, [(tiny.ids(source), 1)], allowed(source), translation.text), abs=1e-4
             )
     assert checked >= 4
 
@@ -56,15 +60,21 @@ def test_each_sentence_has_a_softmax_over_its_own_list(lexicons, folder, model):
 @pytest.mark.slow
 def test_a_mixture_has_the_union_of_its_pivots_lists(lexicons, settings, model, net):
     narrow = ParaNet.load(settings, shortlist=lexicons)
-    results = [own for own in narrow.paraphrase(TEXTS, raw=True) if own and not own.warnings]
+    results = [
+        paraphrases for paraphrases in narrow.paraphrase(TEXTS, raw=True) if paraphrases and not paraphrases.warnings
+    ]
     assert len(results) >= 3 and narrow.signature(measure="pscore") != net.signature(measure="pscore")
-    for own in results:
-        words = set().union(*(allowed(f"back {pivot.text}") for pivot in own.pivots))
+    for result in results:
+        words = set().union(*(allowed(f"back {pivot.text}") for pivot in result.pivots))
         expected = log_prob(
-            model, [(tiny.ids(f"back {one.text}"), one.weight) for one in own.pivots], words, own[0].text
+            model, [(tiny.ids(f"back {pivot.text}"), pivot.weight) for pivot in result.pivots], words, result[0].text
         )
-        assert np.log(own[0].score) * len(tiny.ids(own[0].text)) == pytest.approx(expected, abs=1e-4)
-    found = [one.text for own in narrow.paraphrase(TEXTS, min_score=0, avoid="cat") for one in own]
+        assert np.log(result[0].score) * len(tiny.ids(result[0].text)) == pytest.approx(expected, abs=1e-4)
+    found = [
+        paraphrase.text
+        for paraphrases in narrow.paraphrase(TEXTS, min_score=0, avoid="cat")
+        for paraphrase in paraphrases
+    ]
     assert found and not any("cat" in text for text in found)
 
 
@@ -81,14 +91,13 @@ def test_shortlisted_logits_are_the_models_own(dtype):
     model, random = load_checkpoint(FOLDER / "big", dtype).model, np.random.default_rng(0)
     ids, states = random.permutation(100)[:45], random.normal(size=(3, 16)).astype(np.float32)
     narrowed, whole = ShortlistedModel(model, ids[:37]), np.asarray(model.logits(states))[:, ids]
-    found = np.asarray(narrowed.shortlisted_logits(narrowed.extra(np.append(ids[37:], PADDING)), states))
+    rare = SentenceShortlist.of(model, np.append(ids[37:], PADDING))
+    found = np.asarray(for_sentence(narrowed, rare).logits(states))
     np.testing.assert_allclose(found[:, :37], whole[:, :37], atol=1e-5)
     np.testing.assert_allclose(found[:, 37:-1], whole[:, 37:], atol=0.05 if dtype == "int8" else 1e-5)
     assert found[:, -1].max() < -1e29
 
 
 def test_the_neural_path_does_not_import_the_lexicons(python):
-    code = (
-        "import sys, paranet_jax.cli.main; paranet_jax.ParaNet; print([m for m in sys.modules if 'jax.lexicon' in m])"
-    )
+    code = "import sys, paranet_jax.cli.main; paranet_jax.ParaNet; print([m for m in sys.modules if 'jax.smt' in m])"
     assert python("-c", code).communicate(timeout=120)[0] == "[]\n"

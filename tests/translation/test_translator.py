@@ -11,8 +11,10 @@ from tests import tiny
 
 
 def assert_same(left, right):
-    assert [[one.text for one in own] for own in left] == [[one.text for one in own] for own in right]
-    scores = ([one.log_prob for own in side for one in own] for side in (left, right))
+    assert [[translation.text for translation in translations] for translations in left] == [
+        [translation.text for translation in translations] for translations in right
+    ]
+    scores = ([translation.log_prob for translations in side for translation in translations] for side in (left, right))
     np.testing.assert_allclose(*scores, atol=1e-3)
 
 
@@ -21,18 +23,23 @@ def test_batch_mates_and_padding_change_nothing(translator):
     texts = [*tiny.texts(40, 0), *tiny.texts(4, 1, longest=40), "cat " * 140]
     options = {"n": 2, "min_length": 3, "max_length": 40}
     together = translator.translate(texts, **options)
-    assert [own.source for own in together] == texts
-    assert len({len(own[0].text.split()) for own in together}) > 3
+    assert [translations.source for translations in together] == texts
+    assert len({len(translations[0].text.split()) for translations in together}) > 3
     assert_same(together, [translator.translate([text], **options)[0] for text in texts])
 
 
 def test_a_generated_score_equals_its_forced_score(translator):
     texts = tiny.texts(12, 2)
     results = translator.translate(texts, n=4)
-    clean = [(own.source, one) for own in results if not own.warnings for one in own]
+    clean = [
+        (translations.source, translation)
+        for translations in results
+        if not translations.warnings
+        for translation in translations
+    ]
     assert len(clean) > 10
-    forced = translator.log_prob([source for source, _ in clean], [one.text for _, one in clean])
-    np.testing.assert_allclose(forced, [one.log_prob for _, one in clean], atol=1e-4)
+    forced = translator.log_prob([source for source, _ in clean], [translation.text for _, translation in clean])
+    np.testing.assert_allclose(forced, [translation.log_prob for _, translation in clean], atol=1e-4)
 
 
 def test_log_prob_equals_a_plain_computation_in_any_grouping(translator, model):
@@ -113,5 +120,5 @@ print(json.dumps([[own[0].text for own in t.translate({sources})], t.log_prob({s
     output, errors = python("-c", program, JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="4").communicate(timeout=400)
     assert output, errors
     texts, scores = json.loads(output)
-    assert texts == [own[0].text for own in translator.translate(sources)]
+    assert texts == [translations[0].text for translations in translator.translate(sources)]
     np.testing.assert_allclose(scores, translator.log_prob(sources, targets), atol=1e-4)

@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
 import paranet_jax
@@ -23,14 +24,16 @@ from paranet_jax.cli.options import (
     require_counts,
 )
 from paranet_jax.cli.outputs import tell
-from paranet_jax.config import DTYPES, MAX_BEAM, Config
+from paranet_jax.config import DTYPES, MAX_BEAM, METHODS, Config
 from paranet_jax.errors import ParaNetError, require_count
 from paranet_jax.presets import resolve
 
 if TYPE_CHECKING:
     from paranet_jax.evaluation.baselines import Baseline
     from paranet_jax.evaluation.generation import Example, SystemOutput
+    from paranet_jax.evaluation.sheets import SystemRun
     from paranet_jax.evaluation.similarity import Experiment
+    from paranet_jax.smt.parastat import System
 
 _GENERATION_TABLES = (
     {"usable": "Usable", "faithful": "Faithful", "reworded": "Reworded", "ibleu": "iBLEU", "self_bleu": "Self-BLEU"},
@@ -40,6 +43,18 @@ _GENERATION_TABLES = (
         "has_trusted": "Sentences with a score of 0.8 or more",
         "trusted_faithful": "Such outputs that are faithful",
     },
+)
+_MARKS_TABLES = (
+    {
+        "good": "Good",
+        "deep": "Deep",
+        "wrong": "Wrong",
+        "bad_grammar": "Bad grammar",
+        "no_output": "No output",
+        "ibleu": "iBLEU",
+        "self_bleu": "Self-BLEU",
+    },
+    {"trusted": "First outputs scored 0.8 or more", "trusted_sound": "Such outputs that are sound", "counts": "Count"},
 )
 _RERANKER_COLUMNS = {
     "copy": "Copy",
@@ -60,6 +75,7 @@ _FILES = {
     "pit": "test.data; with --outputs, test.label will do",
     "sts": "STS.input.* files beside their STS.gs.*, rows of a rating and two texts, or folders of these",
 }
+_JUDGE = "facebook/bart-large-mnli"
 _EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 
 
@@ -81,28 +97,33 @@ def run(options: Namespace) -> None:
 
 
 def _add_generation_arguments(parser: ArgumentParser) -> None:
-    _add_example_arguments(parser)
+    _add_example_arguments(parser, "*")
+    parser.set_defaults(usage_error=parser.error)
     add = parser.add_argument
     add("--model", action="append", metavar="M", help="as for paraphrase; repeat it to compare several")
+    add("--method", choices=METHODS, help="as for paraphrase")
     add("--diversity", type=float, metavar="D", help="as for paraphrase")
     add("--dtype", choices=DTYPES, help="as for paraphrase")
-    add("--judge", default="facebook/bart-large-mnli", metavar="M", help="an entailment model (default: %(default)s)")
+    add("--judge", default=_JUDGE, metavar="M", help="an entailment model (default: %(default)s)")
     add("--judge-dtype", choices=("float32", "bfloat16"), default="float32", help="default: float32")
     add("--no-judge", dest="judge", action="store_const", const="", help="report only the BLEU figures")
+    add = parser.add_argument_group("evaluation by reading").add_mutually_exclusive_group().add_argument
+    add("--sheets", metavar="DIR", help="write blind sheets to mark, with no judge; FILE needs no references")
+    add("--marks", metavar="DIR", help="report the marks given to those sheets; takes no FILE and no models")
 
 
-def _add_example_arguments(parser: ArgumentParser) -> None:
+def _add_example_arguments(parser: ArgumentParser, file_count: str = "+") -> None:
     add = parser.add_argument
-    add("files", nargs="+", metavar="FILE", help="a source and its references on each line, separated by tabs")
+    add("files", nargs=file_count, metavar="FILE", help="a source and its references on each line, separated by tabs")
     add("--sentences", type=int, metavar="N", help="use N evenly spaced lines of each file (default: all)")
     add("--format", choices=("text", "json"), default="text", help="json adds each sentence's results")
 
 
-def _read_files(options: Namespace) -> dict[str, list["Example"]]:
+def _read_files(options: Namespace, need_references: bool = True) -> dict[str, list["Example"]]:
     from paranet_jax.evaluation.generation import read_examples
 
     require_counts(options, "sentences")
-    return {name: read_examples(name, options.sentences) for name in options.files}
+    return {name: read_examples(name, options.sentences, need_references) for name in options.files}
 
 
 def _by_file(files: Mapping[str, Sequence["Example"]]) -> dict[str, slice]:
@@ -115,11 +136,22 @@ def _by_file(files: Mapping[str, Sequence["Example"]]) -> dict[str, slice]:
 
 
 def _evaluate_generation(options: Namespace) -> None:
+    if options.marks is not None:
+        _report_marks(options)
+    elif not options.files:
+        options.usage_error("the following arguments are required: FILE")
+    elif options.sheets is not None:
+        _write_sheets(options)
+    else:
+        _judge_generation(options)
+
+
+def _judge_generation(options: Namespace) -> None:
     from paranet_jax.evaluation import generation
     from paranet_jax.evaluation.baselines import Judge
     from paranet_jax.evaluation.reports import as_json
 
-    configs = {name: _configured(resolve(name), options) for name in options.model or ["default"]}
+    configs = _configs(options)
     files = _read_files(options)
     faithful = Judge(options.judge, options.judge_dtype).faithful if options.judge else None
 
@@ -142,11 +174,93 @@ def _evaluate_generation(options: Namespace) -> None:
             print(_table(report[name], columns), end="")
 
 
+def _write_sheets(options: Namespace) -> None:
+    from paranet_jax.evaluation import sheets
+
+    if options.judge not in (_JUDGE, ""):
+        raise ParaNetError("--sheets uses no entailment judge; leave out --judge")
+    folder = Path(options.sheets).expanduser()
+    sheets.require_unused(folder)
+    configs, files = _configs(options), _read_files(options, need_references=False)
+    sources = [example.source for example in chain(*files.values())]
+    key = sheets.write_sheets(folder, files, dict(_timed_systems(configs, sources)))
+    candidates = sheets.candidate_sheets(key)
+    counts = {"sources": len(sources), "candidates": len(candidates), "sheets": len(set(candidates.values()))}
+    if options.format == "json":
+        print(json.dumps(counts | {"systems": key["systems"]}))
+    else:
+        print(_speed_table(key["systems"]), end="")
+    tell(f"wrote {folder} ({', '.join(f'{name}: {count:,}' for name, count in counts.items())}); see its README.txt")
+
+
+def _timed_systems(configs: Mapping[str, Config], sources: Sequence[str]) -> Iterator[tuple[str, "SystemRun"]]:
+    """Reading is slow, so there is no copy, and only the first config's first round trip."""
+    from paranet_jax.evaluation.generation import ROUND_TRIP
+    from paranet_jax.evaluation.sheets import SystemRun
+
+    for number, (name, config) in enumerate(configs.items()):
+        system = open_system(config, {})
+        makers = {
+            f"{ROUND_TRIP}, {code}": partial(_round_trips, system, sources, code)
+            for code in (system.languages[:1] if number == 0 else ())
+        }
+        makers[name] = partial(_paraphrases, system, sources, config)
+        for title, make in makers.items():
+            start = perf_counter()
+            outputs = make()
+            yield title, SystemRun(outputs, perf_counter() - start)
+            tell(f"ran {title}")
+
+
+def _report_marks(options: Namespace) -> None:
+    from paranet_jax.evaluation import sheets
+    from paranet_jax.evaluation.reports import as_json
+
+    given = {
+        f"--{name}": getattr(options, name) is not None
+        for name in ("model", "method", "sentences", "diversity", "dtype")
+    }
+    given |= {"FILE": bool(options.files), "--judge": options.judge not in (_JUDGE, "")}
+    if unused := [name for name in given if given[name]]:
+        raise ParaNetError(f"--marks reads all it needs from its folder; leave out {', '.join(unused)}")
+    folder = Path(options.marks).expanduser()
+    key = sheets.read_key(folder)
+    rows = sheets.marked_rows(key, sheets.read_marks(folder, key))
+    report = sheets.summarise_marks(rows)
+    if options.format == "json":
+        print(json.dumps({"summary": as_json(report), "systems": key["systems"], "sentences": rows}))
+        return
+    names_differ = len({Path(name).name for name in report}) == len(report)
+    for name, summary in report.items():
+        sizes = next(iter(summary.values()))
+        referenced = (
+            "" if sizes["with_references"] == sizes["sentences"] else f", {sizes['with_references']} with references"
+        )
+        print(f"## {Path(name).name if names_differ else name}: {sizes['sentences']} sentences{referenced}\n")
+        for figures in summary.values():
+            if "trusted" in figures:
+                figures["counts"] = f"{figures['trusted_sound_count']} of {figures['trusted_count']}"
+        for columns in _MARKS_TABLES:
+            print(_table(summary, columns), end="")
+    print(f"## Speed\n\n{_speed_table(key['systems'])}", end="")
+
+
+def _speed_table(systems: Mapping[str, Mapping[str, float]]) -> str:
+    from paranet_jax.evaluation.reports import markdown
+
+    rows = [[name, speed["lines_per_second"]] for name, speed in systems.items()]
+    return markdown(["System", "Lines/s, including compiling"], rows, "{:.2f}")
+
+
+def _configs(options: Namespace) -> dict[str, Config]:
+    return {name: _configured(resolve(name), options) for name in options.model or ["default"]}
+
+
 def _configured(config: Config, options: Namespace) -> Config:
     if config.job.raw or config.job.sample:
         raise ParaNetError("job.raw and job.sample cannot be evaluated; turn them off in the config")
     job = config.job if options.diversity is None else replace(config.job, diversity=options.diversity)
-    return replace(config, job=job, dtype=options.dtype or config.dtype)
+    return replace(config, job=job, method=options.method or config.method, dtype=options.dtype or config.dtype)
 
 
 def _systems(configs: Mapping[str, Config], sources: Sequence[str]) -> Iterator[tuple[str, list[list["SystemOutput"]]]]:
@@ -157,10 +271,21 @@ def _systems(configs: Mapping[str, Config], sources: Sequence[str]) -> Iterator[
     for number, (name, config) in enumerate(configs.items()):
         system = open_system(config, {})
         for code in system.languages if number == 0 else ():
-            texts = system.round_trip(sources, code)
-            yield f"{ROUND_TRIP}, {code}", [[SystemOutput(text)] if text else [] for text in texts]
-        results = system.iter_paraphrase(sources, config.job.n, **paraphrase_arguments(config.job))
-        yield name, [[SystemOutput(found.text, found.score) for found in result] for result in results]
+            yield f"{ROUND_TRIP}, {code}", _round_trips(system, sources, code)
+        yield name, _paraphrases(system, sources, config)
+
+
+def _round_trips(system: "System", sources: Sequence[str], language: str) -> list[list["SystemOutput"]]:
+    from paranet_jax.evaluation.generation import SystemOutput
+
+    return [[SystemOutput(text)] if text else [] for text in system.round_trip(sources, language)]
+
+
+def _paraphrases(system: "System", sources: Sequence[str], config: Config) -> list[list["SystemOutput"]]:
+    from paranet_jax.evaluation.generation import SystemOutput
+
+    results = system.iter_paraphrase(sources, config.job.n, **paraphrase_arguments(config.job))
+    return [[SystemOutput(found.text, found.score) for found in result] for result in results]
 
 
 def _table(summary: Mapping[str, Mapping[str, Any]], columns: Mapping[str, str]) -> str:

@@ -17,6 +17,7 @@ from paranet_jax.cli.options import (
     same_file,
 )
 from paranet_jax.cli.outputs import tell
+from paranet_jax.config import METHODS
 from paranet_jax.errors import ParaNetError, require_count
 from paranet_jax.files.lines import file_lines
 from paranet_jax.files.output import open_output
@@ -37,6 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_input_arguments(add)
     add("--paraphrases", type=Path, metavar="FILE", help="your own: a line for each text, with tabs between several")
     add("-n", type=int, help="paraphrases to make of each text (default: 3)")
+    add("--method", choices=METHODS, help="as for paraphrase")
     add("--min-count", type=int, default=1, metavar="N", help="leave out pairs that fewer texts have (default: 1)")
     add("-o", "--output", metavar="FILE", help="gzipped if it ends in .gz (default: standard output)")
     add("--overwrite", action="store_true", default=None, help="replace an existing output file")
@@ -49,7 +51,7 @@ def run(options: Namespace) -> None:
 
     require_count("--min-count", options.min_count)
     if options.paraphrases:
-        refuse_options(options, "n", "does not apply with --paraphrases")
+        refuse_options(options, "n method", "does not apply with --paraphrases")
     config = resolve(options.model or "default")
     job = job_from(options, config.job)
     inputs = text_inputs(job)

@@ -2,12 +2,14 @@
 
 import re
 from argparse import ArgumentParser, Namespace
-from dataclasses import asdict
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import paranet_jax
 from paranet_jax.cli.inputs import text_inputs
-from paranet_jax.cli.models import Saved, model_settings, open_system
+from paranet_jax.cli.models import Saved, adapter_digests, is_parastat, model_settings, open_system
 from paranet_jax.cli.options import (
     add_cache_argument,
     add_pivot_arguments,
@@ -15,10 +17,12 @@ from paranet_jax.cli.options import (
     job_from,
     model_overrides,
 )
-from paranet_jax.cli.outputs import Record, Schema, ranked_outputs
+from paranet_jax.cli.outputs import Record, Schema, ranked_outputs, tell
 from paranet_jax.cli.runner import Work, run_job
-from paranet_jax.config import DIVERSITY, MIN_SCORE, Config, Job
-from paranet_jax.presets import resolve
+from paranet_jax.config import DIVERSITY, METHODS, MIN_SCORE, RELEASED, Config, Job
+from paranet_jax.errors import ParaNetError
+from paranet_jax.files.output import stored_settings
+from paranet_jax.presets import configured, method_of, resolve, rewriter_folder
 
 if TYPE_CHECKING:
     from paranet_jax.paraphrasing.results import Paraphrases
@@ -32,6 +36,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--keep", action="append", metavar="TEXT", help="never change this text; may be repeated")
     add("--keep-pattern", action="append", metavar="REGEX", help="never change what this matches; may be repeated")
     add("--avoid", action="append", metavar="WORD", help="never write this word or phrase; may be repeated")
+    add("--reorder", action="store_true", default=None, help="let the rewriter move spans, except %%s and tags")
+    add(
+        "--method",
+        choices=METHODS,
+        help="default: auto, which rewrites unless a language, model or pivot option is given",
+    )
+    add("--rewriter", metavar="DIR", help="an adapter from `paranet adapt`, in place of the shipped one")
     add_pivot_arguments(add)
     add("--raw", action="store_true", default=None, help="the mixture's n-best list, unselected and unprotected")
     add("--show-pivots", action="store_true", default=None, help="add the pivots and their weights")
@@ -44,9 +55,9 @@ def run(options: Namespace) -> None:
     config, overrides = resolve(options.model or "default"), model_overrides(options)
     job = job_from(options, config.job)
     if options.reranker is None:
-        load, settings = partial(paraphraser, job, config, overrides), model_settings(config, overrides)
+        load, settings = paraphraser(replace(config, job=job), overrides, begun_method(job))
     else:
-        saved = Saved(options, "reranker", "diversity min_score raw sample beam shortlist")
+        saved = Saved(options, "reranker", "diversity min_score raw reorder method rewriter sample beam shortlist")
         load, settings = partial(_reranking, job, saved), saved.settings
     run_job(job, text_inputs(job, options.texts), load, settings, paraphrase_schema(job))
 
@@ -62,16 +73,42 @@ def paraphrase_arguments(job: Job) -> dict[str, Any]:
         "min_score": job.min_score,
         "keep": [*job.keep, *map(re.compile, job.keep_pattern)],
         "avoid": job.avoid,
+        "reorder": job.reorder,
         "raw": job.raw,
         "sampling": job.sampling if job.sample else None,
     }
 
 
-def paraphraser(job: Job, config: Config, overrides: dict[str, Any]) -> Work[str]:
-    system = open_system(config, overrides)
-    return lambda texts: (
-        _record(result, job) for result in system.iter_paraphrase(texts, job.n, **paraphrase_arguments(job))
-    )
+def begun_method(job: Job) -> str:
+    """That of the run which is to be resumed, if there is one."""
+    stored = stored_settings(job.output) if job.resume else None
+    return "" if stored is None else stored.get("method", RELEASED.method)
+
+
+def paraphraser(
+    config: Config, overrides: Mapping[str, Any], begun: str
+) -> tuple[Callable[[], Work[str]], dict[str, Any]]:
+    """What loads the models, and the settings for the journal. With "auto", a resumed run goes on as it was `begun`."""
+    job, settings = config.job, model_settings(config, overrides)
+    whole = config if is_parastat(config) else configured(config, **overrides)
+    method = "pivot" if job.raw else begun if begun and whole.method == "auto" else method_of(whole)
+    settings["method"] = method
+    if method == "rewrite":
+        settings["rewriter"] = asdict(whole.rewriter) | {
+            "adapter": adapter_digests([rewriter_folder(whole)]).get("adapters", whole.rewriter.adapter)
+        }
+    elif "rewriter" in overrides:
+        raise ParaNetError("--rewriter does not apply to the pivot method or to --raw; leave it out")
+
+    def load() -> Work[str]:
+        system = open_system(config, {**overrides, "method": method})
+        if job.output and isinstance(system, paranet_jax.ParaNet):
+            tell(f"signature {system.paraphrase_signature(n=job.n, **paraphrase_arguments(job))}")
+        return lambda texts: (
+            _record(result, job) for result in system.iter_paraphrase(texts, job.n, **paraphrase_arguments(job))
+        )
+
+    return load, settings
 
 
 def _reranking(job: Job, saved: Saved) -> Work[str]:

@@ -24,11 +24,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     keep_freed_memory()
-    settings = read_settings(options.config, options.overrides)
+    run_training(read_settings(options.config, options.overrides), options.workdir, options.prepare_only)
+
+
+def run_training(settings: Settings, workdir: str, prepare_only: bool = False) -> None:
     from paranet_jax.training.run import train
     from paranet_jax.training.workdir import Workdir
 
-    if not train(settings, Workdir(options.workdir), options.prepare_only):
+    if not train(settings, Workdir(workdir), prepare_only):
         raise SystemExit(128 + signal.SIGTERM)
 
 

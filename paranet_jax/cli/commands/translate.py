@@ -6,6 +6,7 @@ from functools import partial
 
 import paranet_jax
 from paranet_jax.cli.inputs import text_inputs
+from paranet_jax.cli.models import adapter_digests
 from paranet_jax.cli.options import add_shared_arguments, job_from
 from paranet_jax.cli.outputs import Record, ranked_outputs
 from paranet_jax.cli.runner import Work, run_job
@@ -33,7 +34,13 @@ def run(options: Namespace) -> None:
         return lambda texts: map(_record, translate(texts))
 
     schema = ranked_outputs(job, "translations", "translation", "log_prob")
-    run_job(job, text_inputs(job, options.texts), load, loading | {"beam": options.beam}, schema)
+    run_job(
+        job,
+        text_inputs(job, options.texts),
+        load,
+        loading | {"beam": options.beam} | adapter_digests([options.model]),
+        schema,
+    )
 
 
 def _record(result: "paranet_jax.Translations") -> Record:

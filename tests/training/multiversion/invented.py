@@ -38,5 +38,5 @@ def prepare(files, output, *options):
 
 
 def columns(parts):
-    rows = [row for own in parts.values() for row in own]
+    rows = [row for part_rows in parts.values() for row in part_rows]
     return {name: {row["id"]: row[name] for row in rows if row[name]} for name in list(rows[0])[1:]}

@@ -42,10 +42,10 @@ def one_epoch(settings, folder):
     """Each (source version, target version, source, target) that training draws, and the tokenizer."""
     train(settings, workdir := Workdir(str(folder)), prepare_only=True)
     settings, model = with_corpora(settings), describe(ModelFiles(workdir.data))
-    own = [entry for entry in entries(settings.data, workdir.data) if entry.part == "train"]
+    train_entries = [entry for entry in entries(settings.data, workdir.data) if entry.part == "train"]
     paths = {tuple(model.tokenizer.encode(prompt)[:-1]): path for path, prompt in model.prompts.trained.items()}
     drawn, tags = Counter(), len(next(iter(paths)))
-    for batch in Batches(settings, own, model, Share()).once():
+    for batch in Batches(settings, train_entries, model, Share()).once():
         for source, target in zip(batch.sources[0], batch.targets[0], strict=True):
             if target[0] >= 0:
                 texts = (model.tokenizer.decode(ids[ids > 1].tolist()) for ids in (source[tags:], target))
@@ -75,7 +75,7 @@ def test_no_version_of_a_dev_or_test_verse_reaches_training_or_the_tokenizer(cor
     drawn, tokenizer = one_epoch(arm_settings(tmp_path / "corpus", "vmix"), tmp_path / "run")
     assert "ǂ" in (tmp_path / "corpus" / "dev.tsv").read_text("utf-8")
     assert "ǂ" not in tokenizer.decode(tokenizer.encode("ǂ"))
-    assert {own for key in drawn for own in key[2:]} <= {own for texts in marked.values() for own in texts.values()}
+    assert {text for key in drawn for text in key[2:]} <= {text for texts in marked.values() for text in texts.values()}
     assert not any("ǂ" in "".join(key) for key in drawn) and len(drawn) > 500
 
 
@@ -125,7 +125,7 @@ def test_an_arm_that_cannot_be_made_is_named(arm, changes, message, corpus):
 def test_entropy_and_f1_match_hand_arithmetic():
     found = arms.word_entropy(["a a b c"] * 5 + ["b c a a"] * 5)
     assert found == pytest.approx([1.5 * math.log(2)] * 3)
-    texts = [" ".join(map(str, own)) for own in np.random.default_rng(0).zipf(1.5, (200, 10))]
+    texts = [" ".join(map(str, numbers)) for numbers in np.random.default_rng(0).zipf(1.5, (200, 10))]
     value, low, high = arms.word_entropy(texts)
     assert low < value < high < value + 0.3
     scores = arms.f1_by_frequency(["the the owl sang"], ["the owl flew"], Counter(the=100, owl=1, flew=1))
@@ -136,11 +136,13 @@ def test_only_a_real_gain_over_single_is_significant():
     references = list(version("en-a", IDS[:80]).values())
 
     def cut(longer):
-        return [" ".join(own.split()[: 9 if longer(place) else 5]) for place, own in enumerate(references)]
+        return [" ".join(reference.split()[: 9 if longer(place) else 5]) for place, reference in enumerate(references)]
 
     systems = {"vmix": references, "vsrc": cut(lambda place: place % 2), "single": cut(lambda place: 1 - place % 2)}
-    runs = arms.analyse([arms.Outcome(name, 6, 1, own) for name, own in systems.items()], references, [])["runs"]
-    assert [own["bleu"] for own in runs] == [corpus_bleu(systems[own["arm"]], [references]).score for own in runs]
+    runs = arms.analyse([arms.Outcome(name, 6, 1, outputs) for name, outputs in systems.items()], references, [])[
+        "runs"
+    ]
+    assert [run["bleu"] for run in runs] == [corpus_bleu(systems[run["arm"]], [references]).score for run in runs]
     assert runs[0]["p"] is None and runs[1]["p"] > 0.05 > runs[2]["p"]
 
 

@@ -53,7 +53,7 @@ def test_a_version_that_is_shifted_throughout_is_mended(tmp_path):
 def test_a_partial_version_shrinks_no_other_and_moves_no_id_between_parts(tmp_path):
     files = write(tmp_path, clean() | {"de-part": version("de-part", IDS[200:])})
     before, after = prepare(files[:3], tmp_path / "a"), prepare(files, tmp_path / "b", "--reference", "de-part")
-    assert [len(own) for own in after.values()] == [300, 60, 40]
+    assert [len(part_rows) for part_rows in after.values()] == [300, 60, 40]
     assert all({row["id"] for row in before[part]} == {row["id"] for row in after[part]} for part in before)
     assert columns(after) == clean() | {"de-part": version("de-part", IDS[200:])}
     assert columns(prepare(files, tmp_path / "c", "--within", "de-part"))["en-a"] == version("en-a", IDS[200:])

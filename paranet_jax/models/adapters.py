@@ -1,0 +1,62 @@
+"""Low-rank adapters (Hu et al. 2021): a layer's product with x gains `up @ down @ x`, and its weights stay fixed."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+
+from paranet_jax.models import mixed
+from paranet_jax.models.linear import Linear
+from paranet_jax.models.protocol import Model
+
+DOWN, UP = ".lora_A.weight", ".lora_B.weight"
+"""What follows a layer's name in those of its two tensors, as in PEFT."""
+
+AnyModel = TypeVar("AnyModel", bound=Model)
+
+
+def adapter_shapes(model: Model, rank: int) -> dict[str, tuple[int, ...]]:
+    """For an adapter on every projection of the attention and feed-forward layers."""
+    shapes: dict[str, tuple[int, ...]] = {}
+    for layer in filter(_is_linear, jax.tree.leaves(model, _is_linear)):
+        for name, _ in layer.parts:
+            shapes |= {name + DOWN: (rank, layer.inputs), name + UP: (layer.outputs // len(layer.parts), rank)}
+    return shapes
+
+
+def adapted(model: AnyModel, tensors: Mapping[str, Any], dtype: str) -> AnyModel:
+    """A model that shares these weights. Layers that have no tensors are left as they are."""
+
+    def with_adapter(layer: Linear) -> Linear:
+        if not (downs := [tensors[name + DOWN] for name, _ in layer.parts if name + DOWN in tensors]):
+            return layer
+        absent = jnp.zeros((layer.outputs // len(layer.parts), 0))
+        ups = [tensors.get(name + UP, absent) * scale for name, scale in layer.parts]
+        layer = nnx.clone(layer)
+        # Stacked layers share one product each way, which runs in the model's own type.
+        down, up = Linear(jnp.concatenate(downs), dtype), Linear(jax.scipy.linalg.block_diag(*ups), dtype)
+        layer.adapter = nnx.data({down.outputs: (down, up)})
+        return layer
+
+    return _map_linear(with_adapter, model)
+
+
+def frozen(model: AnyModel, dtype: str) -> AnyModel:
+    """A model that was built for training, as the base of an adapter: its layers pass gradients on, and get none."""
+
+    def freeze(layer: Linear) -> Linear:
+        weight, layer = layer.weight.get_value().astype(dtype), nnx.clone(layer)
+        layer.weight = nnx.Param(mixed.Frozen(weight.T, weight))
+        return layer
+
+    return _map_linear(freeze, model)
+
+
+def _map_linear(change: Callable[[Linear], Linear], model: AnyModel) -> AnyModel:
+    return jax.tree.map(lambda part: change(part) if _is_linear(part) else part, model, is_leaf=_is_linear)
+
+
+def _is_linear(part: object) -> bool:
+    return isinstance(part, Linear)

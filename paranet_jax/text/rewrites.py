@@ -1,0 +1,239 @@
+"""Whole rewrites of a sentence. The rewriter reads and writes stand-ins, and the user's own text is put back after."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from difflib import SequenceMatcher
+
+from paranet_jax.text.edits import Change
+from paranet_jax.text.passages import MAX_CHARACTERS, PassageReader
+from paranet_jax.text.sentences import FIRST_PERSON, OPENING, Sentence
+from paranet_jax.text.spans import STAND_IN_NAMES, Keep, Span, Speller, blanked
+from paranet_jax.text.words import TYPOGRAPHY, WORD, Pair, has_words, plain_words, wording
+
+_NUMBER_WORDS = (
+    r"one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w{3,6}teen"
+    r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|(?:m|b|tr)illion"
+)
+_UNITS = (
+    r"(?:(?:kilo|centi|milli|micro|nano|mega|giga|tera)?(?:met(?:re|er)|gram(?:me)?|lit(?:re|er)|byte|bit|watt|volt)"
+    r"|mile|yard|league|fathom|knot|acre|hectare|pound|ounce|ton(?:ne)?|kilo|gallon|pint|quart|barrel|cup|calorie"
+    r"|t(?:ea|able)spoon|degree|second|minute|hour|day|week|month|year|decade|percentage point"
+    r"|dollar|cent|euro|franc|crown|ro?uble|rupee|peso|shilling|dinar|dirham|forint|zloty|shekel|ringgit|bitcoin)s?"
+    r"|f(?:oo|ee)t|inch(?:es)?|stone|centur(?:y|ies)|per ?cent|pence|yen|yuan|rand|baht|naira|lira|kron(?:er?|a|or)"
+    r"|[kcmµ]?m|[kmµ]?g|[mc]?l|[kmgt]i?b|[kmg]?wh?|[kmg]?hz|ms|mph|km/h|ft|lbs?|oz|psi|rpm|mah|°? ?[cf]"
+    r"|usd|eur|gbp|czk|chf"
+)
+QUANTITY = re.compile(
+    rf"(?:(?<![\w.,])\d[\d.,]{{0,20}}(?: (?:thousand|(?:m|b|tr)illion))?|\b(?:{_NUMBER_WORDS}))[ \u00a0\u202f-]"
+    rf"(?:(?:square|cubic|nautical|light) )?(?:{_UNITS})(?: (?:celsius|centigrade|fahrenheit))?(?![\w'’])",
+    re.IGNORECASE,
+)
+"""A number with its unit or currency."""
+_POSITIONAL = re.compile(r"%[-+#0]?[\d.]*l*[a-zA-Z@]|\{(?:[:!][^{}]*)?\}|</?[A-Za-z].*>|\{%.*%\}", re.DOTALL)
+"""Spans whose order carries meaning: placeholders with no name, and tags."""
+_OTHER_STAND_INS = {"12": "{}", "example.com": "example{}.com", "info@example.com": "info{}@example.com"}
+_ENDING = re.compile(r"""([.?!:;,]*)(["')\]]*)$""")
+_PAIRED_SIGNS = '"()[]'
+_CONTENT_LENGTH = 4
+_SAME_WORDS = {
+    r"(?<=\w{3})is(?=e|ing|ation)": "iz",
+    r"(?<=\w{3})our": "or",
+    r"(?<=[tb])re(?=s?\b)": "er",
+    r"\bwon't": "will not",
+    r"\bcan't": "can not",
+    "n't": " not",
+    "'m": " am",
+    "'re": " are",
+    "'ve": " have",
+    "'ll": " will",
+    r"'d\b|\b(would|had)\b": " d",
+    r"'s\b|\b(is|has|us)\b": " s",
+}
+
+
+class RewriteReader(PassageReader):
+    """Also protects units, and gives every span a stand-in of its own, so that each can be found in a rewrite."""
+
+    def __init__(
+        self,
+        tokenizer: Speller,
+        language: str,
+        limit: int,
+        keep: Iterable[Keep] = (),
+        avoid: Iterable[str] = (),
+        reorder: bool = False,
+    ) -> None:
+        super().__init__(tokenizer, language, limit, [*keep, QUANTITY], avoid)
+        self.reorder = reorder
+
+    def sentence(self, text: str, spans: Sequence[Span] | None = None) -> Sentence:
+        distinct, taken = [], set[str]()
+        for span in self._protector.find(text) if spans is None else spans:
+            original, usual = text[span.start : span.end], span.stand_in or ""
+            # A word in another script is no markup, and may move as a name does.
+            unreadable = (
+                span.stand_in == "" and has_words(original) and not original.startswith(("<", "&", "\\", "{%", "```"))
+            )
+            if unreadable or usual in _OTHER_STAND_INS:
+                options = STAND_IN_NAMES if unreadable else [usual, *map(_OTHER_STAND_INS[usual].format, range(13, 99))]
+                rest = text[: span.start] + text[span.end :]
+                span = span._replace(
+                    stand_in=next((new for new in options if new not in taken and new not in rest), options[0])
+                )
+            taken.add(span.stand_in or "")
+            distinct.append(span)
+        return super().sentence(text, distinct)
+
+    def protected(self, text: str) -> list[str]:
+        spans = super().protected(text)
+        return [*sorted(spans), *filter(_POSITIONAL.fullmatch, spans)] if self.reorder else spans
+
+    def training_pair(self, source: str, target: str) -> Pair:
+        """As the rewriter reads and writes them: in ordinary case, and with the same stand-in for the same span."""
+        if not all(has_words(text) and len(text) <= MAX_CHARACTERS for text in (source, target)):
+            return source, target
+        read, stand_ins = self.sentence(source), defaultdict(list)
+        for span in read.spans:
+            stand_ins[source[span.start : span.end]].append(span.stand_in)
+        spans = [
+            span._replace(stand_in=known.pop(0)) if (known := stand_ins[target[span.start : span.end]]) else span
+            for span in self._protector.find(target)
+        ]
+        return read.shown, super().sentence(target, spans).shown
+
+    def restored(self, sentence: Sentence, rewrite: str) -> str | None:
+        """With the user's spans, case, quotes and end punctuation. None if one of them has no sure place."""
+        if not WORD.search(rewrite) or not (rewrite := _with_ending(sentence, rewrite.translate(TYPOGRAPHY))):
+            return None
+        spans, gaps = _span_changes(sentence, rewrite, self.reorder), _gap_changes(sentence, rewrite)
+        if spans is None or gaps is None:
+            return None
+        rewrite, pieces, done = _with_first_letter(sentence, rewrite), [], 0
+        for start, end, text in [*sorted(spans + gaps), (len(rewrite), len(rewrite), "")]:
+            if start < done:
+                return None
+            pieces += [_cased(sentence, rewrite[done:start]), text]
+            done = end
+        return _with_quotes(sentence.text, "".join(pieces))
+
+
+def _with_ending(sentence: Sentence, rewrite: str) -> str:
+    """Empty if a question has become a statement or the reverse."""
+    old, new = (next(_ENDING.finditer(text)) for text in (sentence.shown, rewrite))
+    if old[1] == new[1]:
+        return rewrite
+    if old[1] and new[1] and ("?" in old[1]) != ("?" in new[1]):
+        return ""
+    return rewrite[: new.start()] + old[1] + new[2]
+
+
+def _with_first_letter(sentence: Sentence, rewrite: str) -> str:
+    """It has the case of the source's, unless either starts with a name."""
+    first, word = sentence.words[0], next(WORD.finditer(rewrite))
+    names = {known.shown for known in sentence.words if known.locked}
+    if first.locked or word[0] in names or FIRST_PERSON.match(word[0]) or FIRST_PERSON.match(first.shown):
+        return rewrite
+    letter = word[0][0].upper() if first.shown[0].isupper() else word[0][0].lower()
+    return rewrite[: word.start()] + letter + rewrite[word.start() + 1 :] if len(letter) == 1 else rewrite
+
+
+def _span_changes(sentence: Sentence, rewrite: str, reorder: bool) -> list[Change] | None:
+    """Each stand-in must come back as often as it was read, and in the same order unless its span may move."""
+    text, patterns = sentence.text, {}
+    spans = [span for span in sentence.spans if span.stand_in and WORD.search(span.stand_in)]
+    for start, end, stand_in in spans:
+        glued = [bool(re.fullmatch(r"\w", beside)) for beside in (text[:start][-1:], text[end : end + 1])]
+        body = r"\s*".join(map(re.escape, str(stand_in).split()))
+        patterns[wording(str(stand_in))] = r"(?<!\w)" * (not glued[0]) + body + r"(?!\w)" * (not glued[1])
+    pattern = re.compile("|".join(sorted(patterns.values(), key=len, reverse=True)) or "(?!)", re.IGNORECASE)
+    # The text may have a stand-in's words as plain words too. Those stay as the rewrite has them.
+    read = [(match.start(), wording(match[0]), "") for match in pattern.finditer(blanked(text, spans))]
+    read = sorted(read + [(start, wording(str(stand_in)), text[start:end]) for start, end, stand_in in spans])
+    written = list(pattern.finditer(rewrite))
+    old, new = [key for _, key, _ in read], [wording(match[0]) for match in written]
+    fixed = {key for _, key, original in read if not reorder or _POSITIONAL.fullmatch(original)}
+    if sorted(old) != sorted(new) or [key for key in old if key in fixed] != [key for key in new if key in fixed]:
+        return None
+    pairs = zip(
+        sorted(read, key=lambda place: place[1]), sorted(written, key=lambda match: wording(match[0])), strict=True
+    )
+    return [Change(*match.span(), original) for (_, _, original), match in pairs if original]
+
+
+def _gap_changes(sentence: Sentence, rewrite: str) -> list[Change] | None:
+    """Tags, emoji and signs that the models do not read go back between the same words, which nothing may cross."""
+    words, written = sentence.words, list(WORD.finditer(rewrite))
+    unread = [span for span in sentence.spans if span.stand_in is not None and not WORD.search(span.stand_in)]
+    gaps = sorted({sum(word.end <= span.start for word in words) for span in unread})
+    old, new = [word.shown.lower() for word in words], [word[0].lower() for word in written]
+    blocks = SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks()[:-1] if gaps else []
+    changes = []
+    for gap in gaps:
+        places = [block.b + gap - block.a for block in blocks if block.a <= gap <= block.a + block.size]
+        place = 0 if gap == 0 else len(new) if gap == len(old) else places[0] if places else None
+        if place is None or _crosses(old[:gap], old[gap:], new[place:]) or _crosses(old[gap:], old[:gap], new[:place]):
+            return None
+        between = sentence.text[words[gap - 1].end if gap else 0 : words[gap].start if gap < len(old) else None]
+        start, end = (
+            written[place - 1].end() if place else 0,
+            written[place].start() if place < len(new) else len(rewrite),
+        )
+        changes.append(Change(start, end, between))
+    return changes if len({change.start for change in changes}) == len(changes) else None
+
+
+def _crosses(side: list[str], other_side: list[str], new_other_side: list[str]) -> bool:
+    return any(len(word) >= _CONTENT_LENGTH for word in (set(side) - set(other_side)) & set(new_other_side))
+
+
+def _cased(sentence: Sentence, words: str) -> str:
+    """Protected words keep their spelling, and the others take the sentence's style."""
+    kept = {
+        word.shown for word in sentence.words if any(span.overlaps(word.start, word.end) for span in sentence.spans)
+    }
+    return WORD.sub(lambda word: word[0] if word[0] in kept else sentence.cased(word[0]), words)
+
+
+def _with_quotes(source: str, text: str) -> str | None:
+    """In the source's typography. None if a quote or a bracket is lost or added."""
+    plain_source, plain_text = source.translate(TYPOGRAPHY), text.translate(TYPOGRAPHY)
+    if any(plain_source.count(sign) != plain_text.count(sign) for sign in _PAIRED_SIGNS):
+        return None
+    quotes = (character for character, plain in zip(source, plain_source, strict=True) if plain == '"')
+    text = "".join(
+        next(quotes) if plain == '"' else character for character, plain in zip(text, plain_text, strict=True)
+    )
+    if "‘" in source and "'" not in source:
+        text = re.sub(r"(?<![^\s(“])'", "‘", text).replace("'", "’")
+    for spaced in re.findall(r"\S+[\u00a0\u202f]\S+", source):
+        text = text.replace(spaced.translate(TYPOGRAPHY), spaced)
+    return text
+
+
+def keeps_names(sentence: Sentence, rewrite: str) -> bool:
+    """Every name is still there, and no capitalised word inside the sentence is new."""
+    words, plain = list(WORD.finditer(rewrite)), sentence.style == "plain"
+    written, read = {_stem(word[0]) for word in words}, {_stem(word.shown).lower() for word in sentence.words}
+    any_case = set(map(str.lower, written))
+    for word in filter(lambda word: word.locked, sentence.words):
+        # A capital shows a name only inside a sentence, and in ordinary case.
+        exact = plain and word.shown != word.shown.lower() and word is not sentence.words[0]
+        if _stem(word.shown) not in written if exact else _stem(word.shown).lower() not in any_case:
+            return False
+    new = [word for word in words[1:] if word[0] != word[0].lower() and _stem(word[0]).lower() not in {*read, "i"}]
+    return not plain or all(
+        OPENING.search(rewrite[: word.start()]) or sentence.is_noun(rewrite, word.start()) for word in new
+    )
+
+
+def _stem(word: str) -> str:
+    return word.partition("'")[0]
+
+
+def essential_words(text: str) -> str:
+    """Equal for texts that differ only in case, punctuation, articles, "that", contractions and British spelling."""
+    text = text.lower().translate(TYPOGRAPHY)
+    for variant, usual in _SAME_WORDS.items():
+        text = re.sub(variant, usual, text)
+    return "".join(word for word in plain_words(text) if word not in ("a", "an", "the", "that"))
