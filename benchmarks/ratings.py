@@ -82,7 +82,7 @@ def regression(
 
 def fit(options: argparse.Namespace) -> None:
     rows = marked(options.folders)
-    every = list(max((row.signals for row in rows), key=len))
+    every = max((list(row.signals) for row in rows), key=len)
     full = [signal for signal in every if signal != "surprise"]
     quick = [signal for signal in full if not signal.startswith(_NOT_QUICK)]
     levels = {"quick": quick, "quick, pivots": [*quick, "surprise"], "full": full, "full, pivots": every}
