@@ -1,5 +1,5 @@
 site_name: paranet-jax
-site_description: Paraphrasing and paraphrase scoring by multi-pivot translation, in JAX
+site_description: Paraphrasing and paraphrase scoring, in JAX
 
 theme:
   name: material
@@ -12,6 +12,7 @@ nav:
       - tutorial/first-steps.md
   - How-to guides:
       - how-to/paraphrasing.md
+      - how-to/adapters.md
       - how-to/scoring.md
       - how-to/opus-mt.md
       - how-to/evaluating.md
@@ -29,6 +30,7 @@ nav:
   - Explanation:
       - explanation/method.md
       - explanation/quality.md
+      - explanation/pivot-quality.md
       - explanation/results.md
       - explanation/performance.md
       - explanation/architecture.md
