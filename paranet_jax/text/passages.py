@@ -60,12 +60,15 @@ class PassageReader:
             return Passage(text, (), ["the line has no words" if text.strip() else "the line is empty"])
         spans, parts = self._protector.find(text), []
         starts, reach = [span.start for span in spans], list(accumulate((span.end for span in spans), max))
-        for start, end in sentences(text, spans, self._code):
+        for start, end in self._boundaries(text, spans):
             near = spans[bisect_right(reach, start) : bisect_left(starts, end)]
             inside = [span for span in near if span.overlaps(start, end)]
             local = [Span(max(0, span.start - start), min(end, span.end) - start, span.stand_in) for span in inside]
             parts.append(PlacedSentence(start, end, self._within_limit(text[start:end], local)))
         return Passage(text, parts, [] if parts else ["every word of it is protected"])
+
+    def _boundaries(self, text: str, spans: Sequence[Span]) -> Iterable[tuple[int, int]]:
+        return sentences(text, spans, self._code)
 
     def _within_limit(self, text: str, spans: Sequence[Span]) -> Sentence | None:
         if len(spans) > self._limit or len(text.split()) > 4 * self._limit:

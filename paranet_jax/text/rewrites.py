@@ -34,6 +34,7 @@ _POSITIONAL = re.compile(r"%[-+#0]?[\d.]*l*[a-zA-Z@]|\{(?:[:!][^{}]*)?\}|</?[A-Z
 """Spans whose order carries meaning: placeholders with no name, and tags."""
 _OTHER_STAND_INS = {"12": "{}", "example.com": "example{}.com", "info@example.com": "info{}@example.com"}
 _ENDING = re.compile(r"""([.?!:;,]*)(["')\]]*)$""")
+_GOES_ON = re.compile(r"\. [a-z]")
 _PAIRED_SIGNS = '"()[]'
 _CONTENT_LENGTH = 4
 _SAME_WORDS = {
@@ -67,6 +68,11 @@ class RewriteReader(PassageReader):
         super().__init__(tokenizer, language, limit, [*keep, QUANTITY], avoid)
         self.reorder = reorder
 
+    def _boundaries(self, text: str, spans: Sequence[Span]) -> Iterable[tuple[int, int]]:
+        """The full stop of "5 p.m. on Friday" ends no sentence, so such a span takes in the space after it."""
+        widened = [span._replace(end=span.end + bool(_GOES_ON.match(text, span.end - 1))) for span in spans]
+        return super()._boundaries(text, widened)
+
     def sentence(self, text: str, spans: Sequence[Span] | None = None) -> Sentence:
         distinct, taken = [], set[str]()
         for span in self._protector.find(text) if spans is None else spans:
@@ -75,7 +81,9 @@ class RewriteReader(PassageReader):
             unreadable = (
                 span.stand_in == "" and has_words(original) and not original.startswith(("<", "&", "\\", "{%", "```"))
             )
-            if unreadable or usual in _OTHER_STAND_INS:
+            if original == "&amp;" and text[span.start - 1 : span.end + 1] == " &amp; ":
+                span = span._replace(stand_in="and")
+            elif unreadable or usual in _OTHER_STAND_INS:
                 options = STAND_IN_NAMES if unreadable else [usual, *map(_OTHER_STAND_INS[usual].format, range(13, 99))]
                 rest = text[: span.start] + text[span.end :]
                 span = span._replace(

@@ -29,6 +29,7 @@ def restore(tokenizer):
         ("where do i pay", "Where can I pay?", "where can i pay"),
         ("“We walked,” he said.", 'He said: "We walked."', "He said: “We walked.”"),
         ("It’s late!", "It's not early.", "It’s not early!"),
+        ("Terms &amp; rules apply.", "The terms and rules hold.", "The terms &amp; rules hold."),
         ("Pay the bus and [the bus](b).", "Fund the bus and the bus.", "Fund the bus and [the bus](b)."),
     ],
 )
@@ -90,3 +91,12 @@ def test_names_are_neither_lost_nor_invented(reader):
 def test_articles_and_contractions_are_no_rewording():
     assert essential_words("I am not going to the shop.") == essential_words("i’m not going to a shop")
     assert essential_words("I cannot go.") == essential_words("I can't go!") != essential_words("I won't go.")
+
+
+def test_a_time_ends_a_sentence_only_before_a_capital(tokenizer):
+    passage = RewriteReader(tokenizer, "en", 256).read("Come at 5 p.m. on Friday. Go at 9 a.m. Take the bus.")
+    assert [part.sentence.text for part in passage.parts] == [
+        "Come at 5 p.m. on Friday.",
+        "Go at 9 a.m.",
+        "Take the bus.",
+    ]
