@@ -41,7 +41,8 @@ class LayerNorm(nnx.Module):
         if self.native:
             return int8.layer_norm(x, gain, bias, self.epsilon)
         x = x - x.mean(axis=-1, keepdims=True)
-        return x * jax.lax.rsqrt((x * x).mean(axis=-1, keepdims=True) + self.epsilon) * gain + bias
+        # XLA keeps the result of a full-size division. Given a product, each layer computes all lower norms again.
+        return x / (jnp.sqrt((x * x).mean(axis=-1, keepdims=True) + self.epsilon) / gain) + bias
 
 
 class Residual(nnx.Module):
