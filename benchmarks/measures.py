@@ -13,7 +13,7 @@ from benchmarks import report
 from benchmarks.jobs import Job, Pairs
 from benchmarks.workers import Worker
 from benchmarks.workloads import Workload
-from paranet_jax.config import MEASURES
+from paranet_jax.config import EQUIVALENCE, MEASURES, PIVOT_MEASURES
 from paranet_jax.evaluation.datasets import read_sts, sample
 
 _PEER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -63,8 +63,10 @@ def main() -> None:
     job, rated = workload.job("score", pivots=3 * options.pivots), sample(read_sts(options.sts or []), options.pairs)
     many = workload.pairs(job, options.pairs) if options.random else [pair[:2] for pair in rated]
     few = many[::_FEWER_WITH_PIVOTS]
-    cases = [(name, "distinct", many) for name in ([MEASURES[0]] if options.random else [MEASURES[0], _PEER])]
-    cases += [(name, "distinct", few) for name in (*MEASURES[1:], _ALIGN, _FITTED)]
+    cases = [
+        (name, "distinct", many) for name in ([MEASURES[0]] if options.random else [MEASURES[0], _PEER, EQUIVALENCE])
+    ]
+    cases += [(name, "distinct", few) for name in (*PIVOT_MEASURES, _ALIGN, _FITTED)]
     cases += [(MEASURES[0], "one against many", [(many[0][0], b) for _, b in many])]
     cases += [(MEASURES[0], "all against all", [(a, b) for a, _ in few for _, b in few])]
     with Worker() as ours, Worker() as peer:

@@ -19,9 +19,9 @@ _SYSTEMS: dict[str, dict[str, Any]] = {
     "pivot": {"method": "pivot"},
     "rewriter": {},
     "diversity 1": {"job": {"diversity": 1.0}},
+    "n 5": {"job": {"n": 5}},
     "pivots mix": {"rewriter": {"quick": True, "pivots_mix": 0.3}},
     "pivots propose": {"rewriter": {"quick": True, "pivots_propose": True}},
-    "pivots check": {"rewriter": {"quick": True, "pivots_check": True}},
 }
 """As changes to the default preset."""
 
@@ -34,7 +34,7 @@ def _open(name: str) -> Callable[[Sequence[str]], list[list[SystemOutput]]]:
     net = ParaNet.load(config)
     if name == _ROUND_TRIP:
         return lambda texts: [[SystemOutput(text)] for text in net.round_trip(texts, "fr")]
-    paraphrase = partial(net.paraphrase, diversity=config.job.diversity, progress=False)
+    paraphrase = partial(net.paraphrase, n=config.job.n, diversity=config.job.diversity, progress=False)
     return lambda texts: [[SystemOutput(found.text, found.score) for found in result] for result in paraphrase(texts)]
 
 
@@ -44,6 +44,7 @@ def main() -> None:
     parser.add_argument("--sheets", type=Path, required=True)
     parser.add_argument("--systems", nargs="+", default=list(_SYSTEMS), help="also presets, and rewriters' folders")
     parser.add_argument("--timed", type=int, default=40, help="how many of the sentences to time, once warm")
+    parser.add_argument("--whole", nargs="+", default=[], help="systems whose later outputs are read too, as NAME #2")
     options = parser.parse_args()
     require_unused(options.sheets)
     files = {name: read_examples(name, None, need_references=False) for name in options.files}
@@ -57,6 +58,8 @@ def main() -> None:
         system(timed)
         speed = len(timed) / (time.perf_counter() - start)
         runs[name] = SystemRun([outputs[text] for text in sources], len(sources) / speed)
+        for rank in range(1, max(map(len, outputs.values())) if name in options.whole else 0):
+            runs[f"{name} #{rank + 1}"] = runs[name]._replace(outputs=[outputs[text][rank:] for text in sources])
         print(f"{name}: {speed:.2f} lines/s", flush=True)
     write_sheets(options.sheets, files, runs)
 

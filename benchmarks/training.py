@@ -60,10 +60,11 @@ def _open(system: str, size: str, architecture: str) -> tuple[float, Callable[[]
 
 
 def _our_stepper(network: Any, settings: Any, batch: Any) -> tuple[float, Callable[[], float]]:
-    pass
+    from paranet_jax.training.losses import NextTokens
     from paranet_jax.training.step import Stepper
 
-    stepper = Stepper(dataclasses.replace(settings, dtype="auto"), network, 0, DeviceLayout(sharded=False))
+    settings = dataclasses.replace(settings, dtype="auto")
+    stepper = Stepper(settings, NextTokens(settings, network, 0), DeviceLayout(sharded=False))
     state = stepper.begin(network.initial_weights(0))
     first = stepper.measure(state.weights, batch)
 

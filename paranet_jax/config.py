@@ -21,9 +21,11 @@ from paranet_jax.files.formats import FORMATS
 
 Section = TypeVar("Section")
 
-MEASURES = ("match", "cross-likelihood", "pscore", "token-mix", "sentence-mix")
+EQUIVALENCE = "equivalence"
+PIVOT_MEASURES = ("cross-likelihood", "pscore", "token-mix", "sentence-mix")
+MEASURES = ("match", *PIVOT_MEASURES, EQUIVALENCE)
 PARASTAT_MEASURES = ("pscore", "cross-likelihood", "sentence-mix")
-"""The first of each is the default."""
+"""The first of these, and of `MEASURES`, is the default."""
 METHODS = ("auto", "rewrite", "pivot")
 MAX_BEAM = 256
 DIVERSITY = 0.3
@@ -153,13 +155,12 @@ class Rewriter:
     """Empty for the one that ships in the package."""
     model: str = "google/flan-t5-base"
     quick: bool = False
-    """Fewer searches and checks."""
+    """Search a sentence again only if it has no paraphrase at all."""
     samples: int = 0
     """Drawn at each depth, besides the beam search."""
     pivots_mix: float = 0.0
     """The foreign pivots' share of the rewriter's mixture. The source has the rest."""
     pivots_propose: bool = False
-    pivots_check: bool = False
 
     def __post_init__(self) -> None:
         if not (0 <= self.samples <= MAX_BEAM and 0 <= self.pivots_mix < 1):
@@ -169,7 +170,7 @@ class Rewriter:
 
     @property
     def uses_pivots(self) -> bool:
-        return bool(self.pivots_mix or self.pivots_propose or self.pivots_check)
+        return bool(self.pivots_mix or self.pivots_propose)
 
 
 @dataclass(frozen=True)
@@ -180,6 +181,8 @@ class Config:
     """The one that this config began as."""
     method: str = "auto"
     rewriter: Rewriter = Rewriter()
+    critic: str = "base"
+    """One that ships in the package, or a folder."""
     language: str = "en"
     languages: str = "fr,de,ro"
     outbound: TranslatorConfig = TranslatorConfig("google-t5/t5-small")

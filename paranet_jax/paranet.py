@@ -111,6 +111,7 @@ class ParaNet(Paraphraser):
         *,
         method: str | None = None,
         rewriter: str | os.PathLike[str] | None = None,
+        critic: str | os.PathLike[str] | None = None,
         language: str | None = None,
         languages: str | Iterable[str] | None = None,
         pivots: int | None = None,
@@ -125,15 +126,16 @@ class ParaNet(Paraphraser):
         """Open a preset, a config, a config file, or one checkpoint (folder or hub name) for both directions.
 
         The other arguments override the config. `method` is "rewrite", "pivot" or "auto", which rewrites unless a
-        language, a model or a setting for pivots is changed. `rewriter` is a folder from `paranet adapt`.
-        `language` is that of the texts, `languages` are the pivots', and
-        `pivots` is the number for each. `shortlist` is a folder of lexicons, which speed up the searches.
-        `cache` is an SQLite file in which pivots and features are kept.
+        language, a model or a setting for pivots is changed. `rewriter` is a folder from `paranet adapt`, and
+        `critic` is "base", "large" or a folder from `paranet critic`. `language` is that of the texts, `languages`
+        are the pivots', and `pivots` is the number for each. `shortlist` is a folder of lexicons, which speed up the
+        searches. `cache` is an SQLite file in which pivots and features are kept.
         """
         config = configured(
             model,
             method=method,
             rewriter=rewriter,
+            critic=critic,
             language=language,
             languages=languages,
             pivots=pivots,
@@ -178,9 +180,10 @@ class ParaNet(Paraphraser):
     ) -> Float[np.ndarray, "pair"]:
         """How alike each pair is in meaning, from 0 to 1. The order does not matter, and only identical texts get 1.
 
-        A lone string is scored against every text of the other side. `measure` is "match", "cross-likelihood",
-        "pscore" (Eq. 10), "token-mix" (Eq. 7) or "sentence-mix" (Eq. 9). With `union`, the last four use both
-        texts' pivots in each direction.
+        A lone string is scored against every text of the other side. `measure` is "match", "equivalence"
+        (the critic's probability that two English texts mean the same), "cross-likelihood", "pscore" (Eq. 10),
+        "token-mix" (Eq. 7) or "sentence-mix" (Eq. 9). With `union`, the last four use both texts' pivots in each
+        direction.
         """
         check_measure(measure, union)
         work = partial(similarities, self.routes, measures=[measure], union=union)

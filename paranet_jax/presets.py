@@ -22,7 +22,7 @@ PRESETS = {
     ),
     "default": Config(),
     "thorough": Config(
-        "thorough", rewriter=Rewriter(samples=4, pivots_check=True), candidates=Candidates(mixture=True, samples=12)
+        "thorough", rewriter=Rewriter(samples=4), critic="large", candidates=Candidates(mixture=True, samples=12)
     ),
     "opus-mt": Config("opus-mt", "pivot", languages="fr,de,cs", outbound=OPUS_MT, inbound=OPUS_MT),
     "opus-mt-romance": Config(
@@ -33,6 +33,8 @@ PRESETS = {
         inbound=TranslatorConfig("Helsinki-NLP/opus-mt-ROMANCE-en"),
     ),
 }
+CRITICS = ("base", "large")
+"""Those that ship in the package."""
 _PIVOT_SETTINGS = (
     "language",
     "languages",
@@ -149,3 +151,18 @@ def _with_trained_languages(config: Config, language: str | None) -> Config | No
 
 def rewriter_folder(config: Config) -> str:
     return config.rewriter.adapter or str(Path(__file__).parent / "adapters" / "rewriter")
+
+
+def critic_folder(config: Config) -> str:
+    if config.critic not in CRITICS:
+        if config.critic and Path(config.critic).expanduser().is_dir():
+            return config.critic
+        raise ParaNetError(
+            f"No such critic: {config.critic!r}; give {', '.join(CRITICS)} or a folder from `paranet critic`"
+        )
+    if short_code(config.language) != "en":
+        raise ParaNetError(
+            f"The critic, which rates rewrites and measures equivalence, is for English only, not {config.language}; "
+            "use the pivot method and the measure match, or give a critic for that language"
+        )
+    return str(Path(__file__).parent / "adapters" / f"critic-{config.critic}")

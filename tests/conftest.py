@@ -12,6 +12,7 @@ from paranet_jax import ParaNet, Translator
 from paranet_jax.text.passages import PassageReader
 from paranet_jax.tokenization.tokenizers import Tokenizer
 from tests import tiny
+from tests.deberta import random_critic
 
 # Compiling is most of the tests' time, and these shorten it. A later XLA may not know them.
 if jaxlib.__version__.startswith("0.10."):
@@ -59,8 +60,14 @@ def translator(folder):
 
 
 @pytest.fixture(scope="session")
-def settings(folder):
+def critic(tmp_path_factory):
+    return random_critic(tmp_path_factory.mktemp("critic"))
+
+
+@pytest.fixture(scope="session")
+def settings(folder, critic):
     return {
+        "critic": critic,
         "languages": "fr,de",
         "outbound": {"model": str(folder), "prompt": "go fr "},
         "inbound": {"model": str(folder), "prompt": "back "},

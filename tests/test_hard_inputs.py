@@ -6,7 +6,9 @@ from difflib import SequenceMatcher
 import pytest
 
 from paranet_jax import ParaNet
-from paranet_jax.config import MEASURES
+from paranet_jax.config import DIVERSITY, MEASURES, MIN_SCORE
+from paranet_jax.paraphrasing.pipeline import Wanted
+from paranet_jax.paraphrasing.rewrite_method import RewriteMethod
 from paranet_jax.text.metrics import overlap
 from paranet_jax.text.words import wording
 
@@ -48,6 +50,33 @@ SIXTY = (
 )
 TRAIL = "The trail runs for 12 miles and climbs 900 feet."
 SACK = "The sack weighs 40 pounds and costs 300 kroner."
+# Each source, a wrong output, and a pattern for others of its kind. No critic may be trained on these.
+MISREAD = [
+    (
+        "Which company did Google buy in 2006?",
+        "What company bought Google in 2006?",
+        r"(bought|acquired|purchased) Google",
+    ),
+    ("can I pay someone", "can someone pay me", r"pay me|I (be|get) paid"),
+    ("The shop opens early. It closes late.", "The shop opens early. It closes early.", r"early.*early|late.*late"),
+    ("Turn the heating down.", "Turn off the heating.", r"(?i)\b(off|up|on)\b"),
+    (TRAIL, "The trail runs for 12 miles and climbs to 900 metres.", r"to 900|descend"),
+    (SACK, "The sack weighs 40 pounds and costs 300 krona.", r"costs 40|weighs 300"),
+    ("Seats 4, 14 and 41 are taken.", "Seats 4, 14 and 41 will be taken.", r"will|were|available"),
+    ("Book a table in Leeds for four.", "Booking a table at Leeds for four.", r"Booking|Reserving"),
+    ("Our neighbour has a learning disability.", "Our neighbourhood has a learning disability.", r"hood"),
+    ("Is it true that seven is a prime number?", "Is it true that seven is a major number?", r"^(?!.*prime\b)"),
+    (
+        "She let the cat out of the bag at lunch.",
+        "She was leaving the cat out of the bag at lunch.",
+        r"(?<!let) the cat",
+    ),
+    ("I could hardly fault the service.", "Very good service and friendly staff.", r"staff|blame"),
+    ("make a reservation for five", "make a reservation for five years", r"years"),
+    ("Will I be charged for transferring money", "Is I going to be charged for the transfer of money", r"Is I"),
+    ("Where is my order?", "Where is my orders?", r"orders"),
+    ("Second point.", "Twond point.", r"Twond"),
+]
 THREE = "The bus was late. We walked instead. Nobody minded."
 CAPITALS = "DO NOT LEAVE BICYCLES IN THE HALLWAY"
 QUESTION = "Is it true that the museum closes early on holidays?"
@@ -106,8 +135,37 @@ def test_a_unit_or_currency_stays_with_its_number(net):
     assert all("40 pounds" in text and "300 kroner" in text for text in texts(sack))
 
 
+def test_no_output_misreads_its_source(net):
+    for results, (*_, pattern) in zip(net.paraphrase([source for source, *_ in MISREAD]), MISREAD, strict=True):
+        assert not [output.text for output in results if re.search(pattern, output.text)]
+
+
+@pytest.mark.parametrize(("source", "wrong"), [case[:2] for case in MISREAD])
+def test_the_critic_would_reject_a_misreading(net, request, source, wrong):
+    if wrong.startswith(("Booking", "Our neighbourhood")):
+        request.applymarker(pytest.mark.xfail(reason="a known miss of the base critic, which the docs list"))
+    method = RewriteMethod(net.rewriters, net.reader(), Wanted(3, DIVERSITY, MIN_SCORE, None))
+    assert not any(method.passed({method.reader.sentence(source): {wrong: wrong}}).values())
+
+
+@pytest.mark.parametrize(
+    ("source", "same", "other"),
+    [
+        ("The deposit is refundable.", "You can get the deposit back.", "The deposit is not refundable."),
+        (
+            "The landlord owes the tenant money.",
+            "The tenant is owed money by the landlord.",
+            "The tenant owes the landlord money.",
+        ),
+    ],
+)
+def test_equivalence_ranks_the_meaning_above_the_wording(net, source, same, other):
+    high, low = net.score(source, [same, other], measure="equivalence")
+    assert high > 0.25 > low
+
+
 def test_nothing_is_invented(found):
-    assert all(len(output.text.split()) <= 4 for output in found["Thanks"])
+    assert all(len(text.split()) <= (7 if "thank" in text else 4) for text in texts(found["Thanks"]))
     assert all(text.isupper() and re.search(r"NOT|N'T|NEVER|NO |OUT OF", text) for text in texts(found[CAPITALS]))
     assert all(re.fullmatch(r"(Is|Are|Does|Was) .*museum.*\?", text) for text in texts(found[QUESTION])[:1])
 

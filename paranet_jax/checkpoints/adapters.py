@@ -132,17 +132,19 @@ def _read_tensors(path: Path) -> dict[str, np.ndarray]:
         return {key: file.get_tensor(key) for key in list(file.keys())}
 
 
-def export_adapter(folder: Path, adapter: Adapter) -> None:
-    """In float16, which halves the file and is finer than the types that the products run in."""
+def export_adapter(
+    folder: Path, adapter: Adapter, task: str | None = "SEQ_2_SEQ_LM", others: Mapping[str, bytes] = {}
+) -> None:
+    """With any other files. In float16, which halves it and is finer than the types that the products run in."""
     files = ModelFiles(adapter.base)
     config = {
         "peft_type": "LORA",
-        "task_type": "SEQ_2_SEQ_LM",
+        "task_type": task,
         "base_model_name_or_path": files.repository,
         "revision": files.revision,
         "r": adapter.rank,
         "lora_alpha": adapter.rank,
-        "target_modules": sorted({key.split(".")[-3] for key in adapter.tensors}),
+        "target_modules": sorted({_kind_of_layer(key) for key in adapter.tensors}),
         "inference_mode": True,
     }
     directions = [{"source": a, "target": b, "prompt": prompt} for (a, b), prompt in adapter.prompts.items()]
@@ -152,6 +154,14 @@ def export_adapter(folder: Path, adapter: Adapter) -> None:
         write_json(draft / CONFIG, config)
         write_json(draft / NOTES, notes)
         (draft / WEIGHTS).write_bytes(save(tensors, {"format": "pt"}))
+        for name, content in others.items():
+            (draft / name).write_bytes(content)
+
+
+def _kind_of_layer(key: str) -> str:
+    """The end of its name. DeBERTa calls its pooler "dense" too, so that takes one more part."""
+    *_, parent, name, _, _ = key.split(".")
+    return f"{parent}.{name}" if name == "dense" else name
 
 
 def is_adapter(files: ModelFiles) -> bool:

@@ -10,7 +10,7 @@ from paranet_jax.storage import read_json
 from paranet_jax.tokenization.prompts import Prompts
 from paranet_jax.tokenization.tokenizers import MarianTokenizer, Tokenizer
 
-_TOKENIZER_FAULTS = (RuntimeError, LookupError, TypeError, ValueError)
+TOKENIZER_FAULTS = (RuntimeError, LookupError, TypeError, ValueError)
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ def read_tokenizer(files: ModelFiles) -> Tokenizer:
     description = read_json(path) if path.suffix == ".json" else None
     try:
         return Tokenizer(path.read_bytes()) if description is None else Tokenizer.from_json(description)
-    except _TOKENIZER_FAULTS as error:
+    except TOKENIZER_FAULTS as error:
         raise ParaNetError(f"{path} is not a T5 tokenizer ({first_line(error)}); restore the file") from error
 
 
@@ -38,7 +38,7 @@ def read_marian_tokenizer(files: ModelFiles) -> MarianTokenizer:
         pieces, ids = files.find(model).read_bytes(), read_json(files.find(table))
         try:
             return MarianTokenizer(pieces, ids, source)
-        except _TOKENIZER_FAULTS as error:
+        except TOKENIZER_FAULTS as error:
             raise ParaNetError(
                 f"{model} and {table} of {files.name} are not a Marian tokenizer ({first_line(error)}); restore them"
             ) from error

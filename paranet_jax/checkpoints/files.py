@@ -15,8 +15,10 @@ _MISTAKES = {"run.json": "a run's model is in its folder model/"} | dict.fromkey
 PINNED = {
     "google-t5/t5-small": "df1b051c49625cf57a3d0d8d3863ed4d13564fe4",
     "google/flan-t5-base": "7bcac572ce56db69c1ea7c8af255c5d7c9672fc2",
+    "cross-encoder/nli-deberta-v3-base": "6c749ce3425cd33b46d187e45b92bbf96ee12ec7",
+    "cross-encoder/nli-deberta-v3-large": "bab4bc7178836f731dcfd18c06ca9def0a137712",
 }
-"""The revisions of the T5 presets' models. Any hub name takes another as `name@revision`."""
+"""The revisions of the models that the project is measured with. Any hub name takes another as `name@revision`."""
 
 
 class UnknownModel(ParaNetError):

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from paranet_jax.errors import ParaNetError
 
-COMMANDS = "paraphrase score align fit translate train adapt corpus sweep lexicon tune mine evaluate"
+COMMANDS = "paraphrase score align fit translate train adapt critic corpus sweep lexicon tune mine evaluate"
 """The files in `commands/`, in the order of the help."""
 
 

@@ -12,14 +12,14 @@ from paranet_jax.cli.options import model_overrides, refuse_options
 from paranet_jax.cli.outputs import tell
 from paranet_jax.config import Config
 from paranet_jax.errors import ParaNetError
-from paranet_jax.presets import resolve
+from paranet_jax.presets import critic_folder, resolve
 from paranet_jax.storage import digest_of, file_digest
 
 if TYPE_CHECKING:
     from paranet_jax.smt.parastat import System
 
-_NOT_OF_MODELS = ("job", "hosts", "batch_tokens", "cache", "preset", "method", "rewriter")
-"""The last three matter only to `paraphrase`, which records what they come to."""
+_NOT_OF_MODELS = ("job", "hosts", "batch_tokens", "cache", "preset", "method", "rewriter", "critic")
+"""The last four matter only to some jobs, which record what they come to."""
 
 
 def is_parastat(config: Config) -> bool:
@@ -73,6 +73,13 @@ def model_settings(config: Config, overrides: Mapping[str, Any]) -> dict[str, An
     settings = asdict(config) | {key: value for key, value in overrides.items() if value is not None}
     models = (way.model for route in config.routes().values() for way in (route.outbound, route.inbound))
     return {key: value for key, value in settings.items() if key not in _NOT_OF_MODELS} | adapter_digests(models)
+
+
+def critic_digests(config: Config) -> list[str]:
+    """Of its weights and its calibration, either of which may have been replaced since a run was stopped."""
+    folder = Path(critic_folder(config)).expanduser()
+    paths = sorted([*folder.glob("*.safetensors"), *folder.glob("calibration.json")])
+    return [file_digest(path)[:12] for path in paths] or [config.critic]
 
 
 def adapter_digests(models: Iterable[str]) -> dict[str, list[str]]:

@@ -11,9 +11,9 @@ from paranet_jax.errors import ParaNetError, first_line, require_count
 from paranet_jax.files.formats import FORMATS
 from paranet_jax.files.output import check_place
 from paranet_jax.files.pairs import PAIR_FORMATS
-from paranet_jax.presets import PRESETS
+from paranet_jax.presets import CRITICS, PRESETS
 
-_MODEL_OVERRIDES = "method rewriter language languages pivots pivot_mass beam shortlist dtype batch_tokens cache"
+_MODEL_OVERRIDES = "method rewriter critic language languages pivots pivot_mass beam shortlist dtype batch_tokens cache"
 
 
 def add_shared_arguments(parser: ArgumentParser) -> None:
@@ -65,6 +65,10 @@ def add_pivot_arguments(add: Callable[..., object]) -> None:
 def add_running_arguments(add: Callable[..., object]) -> None:
     _add_device_arguments(add)
     add_cache_argument(add)
+
+
+def add_critic_argument(add: Callable[..., object]) -> None:
+    add("--critic", metavar="C", help=f"{', '.join(CRITICS)} or a folder from `paranet critic` (default: the model's)")
 
 
 def add_cache_argument(add: Callable[..., object]) -> None:

@@ -47,6 +47,8 @@ class Schema:
     always_for_reading: bool = False
     between: str = ""
     """What is written between two records that are shown for reading."""
+    keeps: Callable[[Record], bool] = lambda _: True
+    """A row that it does not keep is left out of the output."""
 
 
 def ranked_outputs(job: Job, name: str, column: str, measure: str) -> Schema:
@@ -137,12 +139,13 @@ def _with_key(row: Row, key: str) -> Row:
 
 
 class RecordWriter:
-    def __init__(self, output: Output, renderer: _Renderer) -> None:
+    def __init__(self, output: Output, renderer: _Renderer, keeps: Callable[[Record], bool]) -> None:
+        self._keeps = keeps
         self._output, self._renderer, self._terminal = output, renderer, output.is_terminal()
         self.done, self.finished, self.finish = output.done, output.finished, output.finish
 
     def write(self, row: Row, record: Record) -> None:
-        text, warnings = self._renderer.render(row, record)
+        text, warnings = self._renderer.render(row, record) if self._keeps(record) else ("", [])
         with tqdm.external_write_mode() if self._terminal else nullcontext():
             self._output.write(row, (self._renderer.between if self.done else "") + text)
         self.done += 1
@@ -175,7 +178,7 @@ def open_writer(
             tell(f"{job.output} is already complete")
         elif output.done:
             tell(f"resuming {job.output} after {output.done:,} inputs")
-        yield RecordWriter(output, renderer)
+        yield RecordWriter(output, renderer, schema.keeps)
 
 
 def tell(message: str) -> None:

@@ -83,6 +83,12 @@ def read_sts(names: Iterable[str]) -> list[RatedPair]:
     return pairs
 
 
+def read_equivalence(name: str) -> list[RatedPair]:
+    """Rows of two texts and a number: 1 or 0 for a label, or a rating."""
+    rows = _rows(name, 3, "two texts and a label")
+    return [RatedPair(a, b, _rating(label, place), name, place) for place, (a, b, label, *_) in rows]
+
+
 READERS: dict[str, Callable[[Iterable[str]], list[RatedPair]]] = {"ppdb": read_ppdb, "pit": read_pit, "sts": read_sts}
 
 

@@ -15,6 +15,7 @@ from paranet_jax.errors import ParaNetError, require_version
 from paranet_jax.evaluation.generation import TRUSTED_SCORE, Example, SystemOutput
 from paranet_jax.evaluation.reports import Estimate, estimate
 from paranet_jax.files.lines import file_lines
+from paranet_jax.files.marks import HOW_TO_MARK, MARK, Mark, MarkedPair
 from paranet_jax.storage import read_json, whole_folder, write_json
 from paranet_jax.text.metrics import bleu, ibleu
 
@@ -23,7 +24,7 @@ SHEET_CANDIDATES = 500
 ALL_FILES = "All files"
 
 _KEY, _README, _MARKS = "key.json", "README.txt", "marks*.txt"
-_MARK_LINE = re.compile(r"([0-9]+[a-z]+)[\s,]+([smw])[\s,]*([gb])[\s,]*([012])")
+_MARK_LINE = re.compile(rf"([0-9]+[a-z]+)[\s,]+{MARK}")
 _MISSING_SHOWN = 20
 _INSTRUCTIONS = """\
 Do not open key.json: it says what made each candidate, and the marks must be given without knowing that.
@@ -57,15 +58,6 @@ class SystemRun(NamedTuple):
 
     outputs: Sequence[Sequence[SystemOutput]]
     seconds: float
-
-
-class Mark(NamedTuple):
-    meaning: str
-    grammar: str
-    depth: int
-
-    def __str__(self) -> str:
-        return f"{self.meaning}{self.grammar}{self.depth}"
 
 
 def require_unused(folder: Path) -> None:
@@ -209,10 +201,9 @@ def read_marks(folder: Path, key: Mapping[str, Any]) -> dict[str, Mark]:
             place = f"{path}, line {number}"
             if not (match := _MARK_LINE.fullmatch(cells)):
                 raise ParaNetError(
-                    f"{place} is not an id and its marks: {line[:40]!r}; "
-                    "write it like `12c SG1`, with S, M or W, then G or B, then 0, 1 or 2"
+                    f"{place} is not an id and its marks: {line[:40]!r}; write it like `12c SG1`, with {HOW_TO_MARK}"
                 )
-            candidate, mark = match[1], Mark(match[2].upper(), match[3].upper(), int(match[4]))
+            candidate, mark = match[1], Mark.spelled(*match.groups()[1:])
             if candidate not in sheets:
                 raise ParaNetError(f"{place} marks {candidate}, which is on no sheet; correct the id")
             if marks.setdefault(candidate, mark) != mark:
@@ -231,6 +222,18 @@ def read_marks(folder: Path, key: Mapping[str, Any]) -> dict[str, Mark]:
             f"add a line for each candidate of sheet-{sheet}.txt"
         )
     return marks
+
+
+def marked_pairs(folder: Path) -> list[MarkedPair]:
+    """Each distinct candidate, whichever systems wrote it."""
+    marks = read_marks(folder, key := read_key(folder))
+    pairs = {
+        output["id"]: MarkedPair(sentence["source"], output["text"], marks[output["id"]])
+        for sentence in key["sentences"]
+        for output in sentence["outputs"].values()
+        if output["id"]
+    }
+    return list(pairs.values())
 
 
 def marked_rows(key: Mapping[str, Any], marks: Mapping[str, Mark]) -> dict[str, list[dict[str, Any]]]:

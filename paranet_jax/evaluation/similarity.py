@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from paranet_jax.config import MEASURES, PARASTAT_MEASURES
+from paranet_jax.config import MEASURES, PARASTAT_MEASURES, PIVOT_MEASURES
 from paranet_jax.errors import ParaNetError
 from paranet_jax.evaluation.baselines import Baseline
 from paranet_jax.evaluation.datasets import Answers, OfficialMetrics, RatedPair, read_pit_gold, read_verdicts
@@ -80,9 +80,9 @@ class Experiment:
             return {name: self._answers(net.score(a, b, measure=name, union=True)) for name in PARASTAT_MEASURES}
         fitted, routes = {FITTED: self._fitted(net)} if self.fits else {}, net.routes
         # With attention, these are the token log-probabilities that the features left in the cache.
-        work = partial(similarities, routes, measures=MEASURES[1:], union=True, attend=self.fits)
+        work = partial(similarities, routes, measures=PIVOT_MEASURES, union=True, attend=self.fits)
         columns = for_all(routes, self._scored(), work, True).T
-        return dict(zip(MEASURES[1:], map(self._answers, columns), strict=True)) | fitted
+        return dict(zip(PIVOT_MEASURES, map(self._answers, columns), strict=True)) | fitted
 
     def _scored(self) -> list[Pair]:
         """PIT's training pairs set each system's threshold."""

@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 from jaxtyping import Float
+from scipy.special import logit
 
+from paranet_jax.config import EQUIVALENCE
 from paranet_jax.learned.regression import DISCOUNT, VECTORS
 from paranet_jax.pivoting.likelihoods import PivotPath, PivotScorer, mix_sentences, mix_tokens
 from paranet_jax.pivoting.routes import Routes
 from paranet_jax.similarity.alignment import attention, hard_links
 from paranet_jax.similarity.matching import Match, WordVectors, compared, dot_products, match, soft_alignment
-from paranet_jax.similarity.measures import cross_likelihood, discounts, in_order, mixed, pscore
+from paranet_jax.similarity.measures import ALMOST, cross_likelihood, discounts, in_order, mixed, pscore, similarities
 from paranet_jax.similarity.pairs import for_all
 from paranet_jax.text.metrics import ngram_similarity, string_features
 from paranet_jax.text.words import Pair, as_read
@@ -26,16 +28,18 @@ _BY_ENCODER = (
 )
 
 
-def pair_features(routes: Routes, pairs: Sequence[Pair]) -> Columns:
+def pair_features(routes: Routes, pairs: Sequence[Pair], equivalence: bool = False) -> Columns:
     """For one window of pairs. In the names, `a` is the shorter text of each, so the order does not matter."""
     shown, scorer = [in_order(pair) for pair in pairs], PivotScorer(routes, attend=True, cached=True)
     paths = scorer.both_ways(shown, union=True)
     there, back = paths[: len(shown)], paths[len(shown) :]
     directed = _directed(scorer, paths) | {"pscore": pscore(scorer, paths, [*back, *there])}
     columns = _undirected(routes, shown) | _columns(list(map(_pivot_overlap, there, back)))
-    columns[DISCOUNT] = discounts(routes, pairs)
+    columns[DISCOUNT] = discounts(routes.encoder.tokenizer.source, pairs)
     for name, values in directed.items():
         columns[f"{name}_ab"], columns[f"{name}_ba"] = np.split(values, 2)
+    if equivalence:
+        columns[EQUIVALENCE] = logit(similarities(routes, pairs, [EQUIVALENCE], False)[:, 0].clip(1 - ALMOST, ALMOST))
     return columns
 
 
@@ -122,6 +126,6 @@ def as_table(columns: Columns) -> np.ndarray:
     return np.column_stack(list(columns.values())).astype(np.float32, order="C").view(layout)[:, 0]
 
 
-def feature_table(routes: Routes, pairs: Sequence[Pair], progress: bool) -> np.ndarray:
+def feature_table(routes: Routes, pairs: Sequence[Pair], progress: bool, equivalence: bool = False) -> np.ndarray:
     """`pair_features` for any number of pairs, but at least one."""
-    return for_all(routes, pairs, lambda window: as_table(pair_features(routes, window)), progress)
+    return for_all(routes, pairs, lambda window: as_table(pair_features(routes, window, equivalence)), progress)

@@ -18,6 +18,7 @@ from jaxtyping import Float
 from paranet_jax.config import RELEASED, updated
 from paranet_jax.errors import ParaNetError, first_line, require_count
 from paranet_jax.learned.regression import Regressor
+from paranet_jax.presets import CRITICS
 from paranet_jax.storage import digest, whole_folder, write_json
 
 if TYPE_CHECKING:
@@ -102,7 +103,7 @@ class Fitted:
         return self._regressor.predict(table)
 
 
-def manifest_of(net: "ParaNet", kind: str, union: bool) -> dict[str, Any]:
+def manifest_of(net: "ParaNet", kind: str, union: bool, with_critic: bool = False) -> dict[str, Any]:
     from paranet_jax.similarity.measures import signature
 
     config = net.routes.config
@@ -111,11 +112,19 @@ def manifest_of(net: "ParaNet", kind: str, union: bool) -> dict[str, Any]:
         if (folder := Path(direction["model"]).expanduser()).is_dir():
             direction["model"] = str(folder.absolute())
     settings = {key: value for key, value in asdict(config).items() if key in _SHAPING} | {"per_language": per_language}
-    return {"signature": signature(net.routes, kind, union), "settings": settings, "models": _models(net)}
+    models, signed = _models(net, with_critic), signature(net.routes, kind, union)
+    if with_critic:
+        settings["critic"] = (
+            config.critic if config.critic in CRITICS else str(Path(config.critic).expanduser().absolute())
+        )
+        signed += f"|critic:{models['critic'][0]}"
+    return {"signature": signed, "settings": settings, "models": models}
 
 
-def _models(net: "ParaNet") -> dict[str, list[str]]:
-    return {
+def _models(net: "ParaNet", with_critic: bool) -> dict[str, list[str]]:
+    from paranet_jax.similarity.critic import critic_of
+
+    return ({"critic": [critic_of(net.routes).name]} if with_critic else {}) | {
         f"{direction} {code}": [translator.engine.fingerprint, translator.prompt]
         for direction, translators in (("to", net.routes.out), ("from", net.routes.back))
         for code, translator in translators.items()
@@ -136,12 +145,15 @@ def _net_for_manifest(
     elif missing := [code for code in config.routes() if code not in require_paranet(net).languages]:
         raise ParaNetError(f"{folder} needs the pivot language {missing[0]}; load the models with it")
     else:
-        net = net.varied(**{key: getattr(config, key) for key in _SHAPING})
-    for name, found in _models(net).items():
+        # A critic in a folder may have moved, so a folder that the net names is tried instead.
+        found_here = config.critic in CRITICS or (net.routes.config.critic in CRITICS and Path(config.critic).is_dir())
+        critic = {"critic": config.critic} if found_here else {}
+        net = net.varied(**{key: getattr(config, key) for key in _SHAPING}, **critic)
+    for name, found in _models(net, "critic" in manifest["models"]).items():
         if found != manifest["models"].get(name):
+            other = name if name == "critic" else f"model or prompt {name}"
             raise ParaNetError(
-                f"{folder} was fitted with another model or prompt {name} ({manifest['signature']}); "
-                "use those, or fit it again"
+                f"{folder} was fitted with another {other} ({manifest['signature']}); use those, or fit it again"
             )
     return net
 

@@ -1,6 +1,7 @@
 """A scorer that is fitted to rated pairs (Mallinson et al. 2017, §4.3 to 4.5)."""
 
 from collections.abc import Iterable
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -34,6 +35,7 @@ class Scorer(Fitted):
         *,
         labels: Iterable[bool | None] | None = None,
         groups: Iterable[Any] | None = None,
+        equivalence: bool = False,
         trees: int = 1000,
         seed: int = 0,
         progress: bool = True,
@@ -41,6 +43,7 @@ class Scorer(Fitted):
         """Fit to numeric `ratings`, to yes/no `labels`, or to both. Beside ratings, a label may be `None`.
 
         With labels, a threshold is tuned for F1 by cross-validation, in which each of the `groups` stays whole.
+        With `equivalence`, that measure is one more feature.
         """
         check_forest(trees, seed)
         pairs = checked_pairs(require_paranet(net).fits, a, b)
@@ -53,14 +56,14 @@ class Scorer(Fitted):
         if len(set(together)) < 2:
             raise ParaNetError("All pairs are in one group, so none can be held out; give two groups or more")
 
-        table = feature_table(net.routes, pairs, progress)
+        table = feature_table(net.routes, pairs, progress, equivalence)
         predictions = held_out(table, targets, together, min(trees, VALIDATION_TREES), seed, LEAF)
         validation = {"pearson": pearson(predictions, targets), "spearman": spearman(predictions, targets)}
         threshold = None
         if answers is not None:
             threshold = best_threshold(predictions, answers)
             validation["f1"] = f1(predictions >= threshold, answers)
-        manifest = manifest_of(net, cls._kind, union=True) | {"validation": validation, "threshold": threshold}
+        manifest = manifest_of(net, cls._kind, True, equivalence) | {"validation": validation, "threshold": threshold}
         return cls(net, manifest, Regressor.fit(table, targets, trees, seed, LEAF))
 
     @property
@@ -71,7 +74,8 @@ class Scorer(Fitted):
     def score(self, a: Iterable[str], b: Iterable[str], *, progress: bool = True) -> Float[np.ndarray, "pair"]:
         """On the scale of the ratings, or from 0 to 1 for labels alone. The pairs are given as to `ParaNet.score`."""
         routes, pairs = self.net.routes, checked_pairs(self.net.fits, a, b)
-        return for_all(routes, pairs, lambda window: self._predict(as_table(pair_features(routes, window))), progress)
+        features = partial(pair_features, routes, equivalence="critic" in self._manifest["models"])
+        return for_all(routes, pairs, lambda window: self._predict(as_table(features(window))), progress)
 
     def predict(self, a: Iterable[str], b: Iterable[str], *, progress: bool = True) -> Bool[np.ndarray, "pair"]:
         """Whether each pair's score reaches the threshold."""

@@ -8,16 +8,15 @@ import jax.numpy as jnp
 from flax import nnx
 
 from paranet_jax.models import mixed
-from paranet_jax.models.linear import Linear
-from paranet_jax.models.protocol import Model
+from paranet_jax.models.linear import Linear, stored
 
 DOWN, UP = ".lora_A.weight", ".lora_B.weight"
 """What follows a layer's name in those of its two tensors, as in PEFT."""
 
-AnyModel = TypeVar("AnyModel", bound=Model)
+AnyModel = TypeVar("AnyModel")
 
 
-def adapter_shapes(model: Model, rank: int) -> dict[str, tuple[int, ...]]:
+def adapter_shapes(model: object, rank: int) -> dict[str, tuple[int, ...]]:
     """For an adapter on every projection of the attention and feed-forward layers."""
     shapes: dict[str, tuple[int, ...]] = {}
     for layer in filter(_is_linear, jax.tree.leaves(model, _is_linear)):
@@ -47,8 +46,13 @@ def frozen(model: AnyModel, dtype: str) -> AnyModel:
     """A model that was built for training, as the base of an adapter: its layers pass gradients on, and get none."""
 
     def freeze(layer: Linear) -> Linear:
-        weight, layer = layer.weight.get_value().astype(dtype), nnx.clone(layer)
-        layer.weight = nnx.Param(mixed.Frozen(weight.T, weight))
+        if not layer.training_type:
+            return layer
+        weight, layer = layer.weight.get_value(), nnx.clone(layer)
+        plain, transposed = (stored(matrix, None, dtype) for matrix in (weight, weight.T))
+        layer.weight = nnx.Param(
+            mixed.Frozen(plain, transposed) if dtype == "int8" else mixed.Frozen(transposed, plain)
+        )
         return layer
 
     return _map_linear(freeze, model)

@@ -1,6 +1,7 @@
 """A linear layer in float32, bfloat16 or int8."""
 
 import copy
+from collections.abc import Callable, Mapping
 
 import jax
 import jax.numpy as jnp
@@ -32,7 +33,7 @@ class Linear(nnx.Module):
         self.adapter: dict[int, tuple[Linear, Linear]] = nnx.data({})
         self.outputs, self.inputs = weight.shape
         self.training_type = mixed.PRODUCT_TYPES.get(dtype)
-        self.weight = nnx.Param(weight if self.training_type else _store(weight, input_sizes, dtype))
+        self.weight = nnx.Param(weight if self.training_type else stored(weight, input_sizes, dtype))
         self.bias = nnx.data(None if bias is None else nnx.Param(bias))
 
     def __call__(
@@ -48,7 +49,7 @@ class Linear(nnx.Module):
             total = int8.matmul(x, weight, self.outputs, base)
         else:
             if isinstance(weight, mixed.Frozen):
-                product = mixed.frozen_product(x, weight)
+                product = mixed.frozen_product(x, weight, (self.outputs, self.inputs))
             elif self.training_type:
                 product = mixed.product(x, weight, self.training_type)
             else:
@@ -59,7 +60,7 @@ class Linear(nnx.Module):
     def rows(self, ids: Int[Array, "*ids"]) -> Float[Array, "*ids in"]:
         """The layer read as an embedding table, with zeros for a negative id."""
         weight = self.weight.get_value()
-        weight = weight.backward if isinstance(weight, mixed.Frozen) else weight
+        weight = weight.table if isinstance(weight, mixed.Frozen) else weight
         rows = int8.rows(weight, ids, self.inputs) if isinstance(weight, int8.Packed) else weight[ids]
         return jnp.where(ids[..., None] < 0, 0, rows.astype(jnp.float32))
 
@@ -69,6 +70,19 @@ class Linear(nnx.Module):
         kept.outputs, kept.bias, kept.zeros_pad = len(ids), nnx.data(nnx.Param(bias)), True
         kept.weight = nnx.Param(int8.subset(weight, ids) if isinstance(weight, int8.Packed) else weight[ids])
         return kept
+
+
+def biased_linear(
+    tensors: Callable[..., Array], scales: Mapping[str, float], outputs: int, inputs: int, dtype: str
+) -> Linear:
+    """The checkpoint's layers of these names, which read the same input, scaled and stacked into one product."""
+
+    def stacked(kind: str, *shape: int) -> Array:
+        scaled = [tensors(f"{name}.{kind}", *shape).astype(jnp.float32) * scale for name, scale in scales.items()]
+        return jnp.concatenate(scaled)
+
+    weight, bias = stacked("weight", outputs, inputs), stacked("bias", outputs)
+    return Linear(weight, dtype, bias=bias, zeros_pad=True, parts=tuple(scales.items()))
 
 
 def float_product(equation: str, left: Array, right: Array) -> Array:
@@ -82,5 +96,5 @@ def float_product(equation: str, left: Array, right: Array) -> Array:
 
 
 @jax.jit(static_argnames="dtype")
-def _store(weight: Float[Array, "out in"], input_sizes: Float[Array, "in"] | None, dtype: str) -> Array | int8.Packed:
+def stored(weight: Float[Array, "out in"], input_sizes: Float[Array, "in"] | None, dtype: str) -> Array | int8.Packed:
     return int8.pack(weight.astype(jnp.float32), input_sizes) if dtype == "int8" else weight.astype(dtype)

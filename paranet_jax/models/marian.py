@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, Int
 
 from paranet_jax.models import layers
 from paranet_jax.models.attention import MASKED
-from paranet_jax.models.linear import Linear
+from paranet_jax.models.linear import Linear, biased_linear
 from paranet_jax.models.protocol import PADDING, VOCAB_STEP, Tensors
 from paranet_jax.models.transformer import Stack, Transformer
 
@@ -55,15 +55,9 @@ class _MarianBuilder(NamedTuple):
     hidden: int
 
     def linear(self, names: list[str], outputs: int, inputs: int) -> Linear:
-        """Projections of the same input are stacked into one product. Queries carry the scaling of the scores."""
-        parts = tuple((name, (outputs // self.heads) ** -0.5 if name.endswith("q_proj") else 1.0) for name in names)
-
-        def stacked(kind: str, *shape: int) -> Array:
-            scaled = [self.tensors(f"{name}.{kind}", *shape).astype(jnp.float32) * scale for name, scale in parts]
-            return jnp.concatenate(scaled)
-
-        weight, bias = stacked("weight", outputs, inputs), stacked("bias", outputs)
-        return Linear(weight, self.config.dtype, bias=bias, zeros_pad=True, parts=parts)
+        """Queries carry the scaling of the scores."""
+        scales = {name: (outputs // self.heads) ** -0.5 if name.endswith("q_proj") else 1.0 for name in names}
+        return biased_linear(self.tensors, scales, outputs, inputs, self.config.dtype)
 
     def projections(self, name: str, letters: str) -> Linear:
         return self.linear([f"{name}.{letter}_proj" for letter in letters], self.config.width, self.config.width)

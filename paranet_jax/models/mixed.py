@@ -8,6 +8,8 @@ import jax.numpy as jnp
 from jax.experimental.layout import Layout, with_layout_constraint
 from jaxtyping import Array, Float
 
+from paranet_jax.models import int8
+
 PRODUCT_TYPES = {"training-bfloat16": "bfloat16", "training-float32": "float32"}
 """By the `dtype` of a model that is being trained."""
 
@@ -15,19 +17,29 @@ PRODUCT_TYPES = {"training-bfloat16": "bfloat16", "training-float32": "float32"}
 class Frozen(NamedTuple):
     """A weight that is not trained, laid out for each pass: a CPU is slow to multiply by a transposed one."""
 
-    forward: Float[Array, "in out"]
-    backward: Float[Array, "out in"]
+    forward: Float[Array, "in out"] | int8.Packed
+    backward: Float[Array, "out in"] | int8.Packed
+
+    @property
+    def table(self) -> Float[Array, "out in"] | int8.Packed:
+        """The one whose rows can be looked up."""
+        return self.forward if isinstance(self.forward, int8.Packed) else self.backward
 
 
-@jax.custom_vjp
-def frozen_product(x: Float[Array, "*rows in"], weight: Frozen) -> Float[Array, "*rows out"]:
-    return _dot(x.astype(weight.forward.dtype), weight.forward)
+@partial(jax.custom_vjp, nondiff_argnums=(2,))
+def frozen_product(x: Float[Array, "*rows in"], weight: Frozen, shape: tuple[int, int]) -> Float[Array, "*rows out"]:
+    """`shape` is (out, in)."""
+    return _times(x, weight.forward, shape[0])
 
 
 frozen_product.defvjp(
-    lambda x, weight: (frozen_product(x, weight), weight.backward),
-    lambda backward, gradient: (_dot(gradient.astype(backward.dtype), backward), None),
+    lambda x, weight, shape: (frozen_product(x, weight, shape), weight.backward),
+    lambda shape, backward, gradient: (_times(gradient, backward, shape[1]), None),
 )
+
+
+def _times(x: Array, weight: Array | int8.Packed, outputs: int) -> Array:
+    return int8.matmul(x, weight, outputs) if isinstance(weight, int8.Packed) else _dot(x.astype(weight.dtype), weight)
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(2,))

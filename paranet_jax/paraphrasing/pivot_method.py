@@ -26,7 +26,7 @@ _ROWS_PER_SENTENCE = 128
 """About what a sentence's searches and edits add up to."""
 _LEAST_FLUENCY = -6.0
 """Most edits that lose more nats than this are bad English."""
-NATS_PER_TOKEN = 1.5
+_NATS_PER_TOKEN = 1.5
 """What an extra token costs in a sound edit, so that deleting words does not pass for fluency."""
 _SAFETY = json.loads((files("paranet_jax.paraphrasing") / "edit_safety.json").read_text())
 
@@ -116,7 +116,7 @@ def gather_signals(
     routes: Routes, pivots: Mapping[str, Sequence[Pivot]], trials: Sequence[Trial]
 ) -> dict[Trial, Signals]:
     surprise = dict(
-        zip(trials, surprises(routes, [(*trial[:2], pivots[trial.before]) for trial in trials]), strict=True)
+        zip(trials, _surprises(routes, [(*trial[:2], pivots[trial.before]) for trial in trials]), strict=True)
     )
     tokenizer, by_tokens = routes.encoder.tokenizer.source, defaultdict(list)
     for trial in trials:
@@ -126,12 +126,12 @@ def gather_signals(
     for tokens, after in routes.encoder.encoder_states(by_tokens):
         for trial in by_tokens[tokens]:
             signals[trial] = Signals(
-                surprise[trial], *encoder_signals(before[sources[trial.before]], after), trial.changes
+                surprise[trial], *_encoder_signals(before[sources[trial.before]], after), trial.changes
             )
     return signals
 
 
-def surprises(routes: Routes, changes: Sequence[tuple[str, str, Sequence[Pivot]]]) -> list[float]:
+def _surprises(routes: Routes, changes: Sequence[tuple[str, str, Sequence[Pivot]]]) -> list[float]:
     """`Signals.surprise` for each (text before, text after, pivots of the first). It is 0 where there is no pivot."""
     paths = [PivotPath(before, after, best_in_each_language(pivots, 1)) for before, after, pivots in changes]
     outward = PivotScorer(routes).outward([*(path.home() for path in paths), *paths])
@@ -142,7 +142,7 @@ def surprises(routes: Routes, changes: Sequence[tuple[str, str, Sequence[Pivot]]
     return [math.asinh(np.mean(by_pivot)) if by_pivot else 0.0 for by_pivot in drops]
 
 
-def encoder_signals(before: States, after: States) -> tuple[float, float, float, float, float]:
+def _encoder_signals(before: States, after: States) -> tuple[float, float, float, float, float]:
     old, new = (np.maximum(np.linalg.norm(states[:-1], axis=1), 1e-9) for states in (before, after))
     cosines = dot_products(before[:-1], after[:-1]) / np.outer(old, new)
     lost, added = (np.maximum(1 - closest, 0) for closest in soft_alignment(cosines))
@@ -160,7 +160,7 @@ def _fluency_gains(routes: Routes, trials: Sequence[Trial]) -> dict[Trial, float
     """In nats."""
     texts = list({text for trial in trials for text in trial[:2]})
     totals = {
-        text: float((forced.log_probs + NATS_PER_TOKEN).sum())
+        text: float((forced.log_probs + _NATS_PER_TOKEN).sum())
         for text, forced in zip(texts, PivotScorer(routes).unprompted(texts), strict=True)
     }
     return {trial: totals[trial.after] - totals[trial.before] for trial in trials}

@@ -17,6 +17,8 @@ class Choice(NamedTuple):
 
     text: str
     score: float
+    meaning: float | None = None
+    grammar: float | None = None
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,10 @@ class Paraphrase:
     The rewriter estimates the probability that it is sound. The pivot method's score runs well above that.
     For a `raw` output, the geometric mean of its tokens' probabilities under the mixture.
     """
+    meaning: float | None = None
+    """From the rewriter only: the probability that the meaning is the same."""
+    grammar: float | None = None
+    """And that the grammar is then good too. The score is the product of the two."""
 
 
 class Paraphrases(Results[Paraphrase]):
@@ -59,7 +65,7 @@ def assemble(
         # The guarantee, checked on the whole text: a span or a banned phrase may reach across sentences.
         if wording(new) not in seen and reader.protected(new) == protected and not reader.avoided(new):
             seen.add(wording(new))
-            results.append(Paraphrase(new, min(choice.score for choice in chosen if choice)))
+            results.append(Paraphrase(new, *min(filter(None, chosen), key=lambda choice: choice.score)[1:]))
 
     for number, (sentence, ranked) in enumerate(zip(sentences, options, strict=True), 1):
         name = f"sentence {number}" if len(sentences) > 1 else "the line"

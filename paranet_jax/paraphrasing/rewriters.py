@@ -1,13 +1,16 @@
 """The rewriter: a model with an adapter, as a translator from a language to its own light and deep paraphrases."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
 from paranet_jax.checkpoints.adapters import Adapter, read_adapter
 from paranet_jax.config import Config, Rewriter
 from paranet_jax.errors import ParaNetError
-from paranet_jax.pivoting.routes import Routes
+from paranet_jax.pivoting.routes import MAX_SOURCE_TOKENS, Routes
 from paranet_jax.presets import rewriter_folder
 from paranet_jax.text.languages import short_code
+from paranet_jax.text.rewrites import RewriteReader
+from paranet_jax.text.spans import Keep
 from paranet_jax.tokenization.prompts import REWRITING_PROMPTS, rewriting_prompt
 from paranet_jax.translation.engine import Engine
 from paranet_jax.translation.ensemble import Ensemble
@@ -38,6 +41,9 @@ class Rewriters:
             raise ParaNetError(
                 "The rewriter and the inbound models write different vocabularies; leave out rewriter.pivots_mix"
             )
+
+    def reader(self, keep: Iterable[Keep] = (), avoid: Iterable[str] = (), reorder: bool = False) -> RewriteReader:
+        return RewriteReader(self.base.tokenizer, self.routes.config.language, MAX_SOURCE_TOKENS, keep, avoid, reorder)
 
     @cached_property
     def engine(self) -> Engine:

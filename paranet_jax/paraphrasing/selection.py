@@ -20,9 +20,9 @@ _TOO_CLOSE = 1.0
 _NOVELTY = 6.0
 _ALIKE = 0.5
 _BANDS = 20
-_DEPTH_BONUS = (0.0, 0.1, 0.8)
+_DEPTH_BONUS = (0.0, 0.05, 0.8)
 """What a sure change of structure is worth, in nats of soundness, at a diversity of 0, the default and 1."""
-_NOVELTY_BONUS = (0.0, 0.25, 0.6)
+_NOVELTY_BONUS = (0.0, 0.15, 0.6)
 """The same for sharing no wording with the source, and with the paraphrases above."""
 
 
@@ -37,10 +37,18 @@ class RatedEdit(NamedTuple):
 
 
 class RatedRewrite(NamedTuple):
+    """Each number is a probability."""
+
     text: str
-    sound: float
+    meaning: float
+    grammar: float
+    """That it is good, if the meaning is the same."""
     deep: float
-    """The probability that its structure has changed, if it is sound."""
+    """That its structure has changed, if it is sound."""
+
+    @property
+    def sound(self) -> float:
+        return self.meaning * self.grammar
 
 
 class _Draft(NamedTuple):
@@ -73,7 +81,7 @@ def choose_rewrites(source: str, rated: Sequence[RatedRewrite], n: int, diversit
         best = max(
             left, key=lambda rewrite: math.log(rewrite.sound + 1e-9) + depth * rewrite.deep - novelty * left[rewrite]
         )
-        chosen.append(Choice(best.text, best.sound))
+        chosen.append(Choice(best.text, best.sound, best.meaning, best.grammar))
         left = {
             rewrite: max(closest, overlap(rewrite.text, best.text))
             for rewrite, closest in left.items()

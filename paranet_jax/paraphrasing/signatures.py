@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, astuple
 from typing import Any
 
+from paranet_jax.paraphrasing.rating import Rater
 from paranet_jax.paraphrasing.rewriters import Rewriters
 from paranet_jax.pivoting.routes import Routes
 from paranet_jax.similarity.measures import as_signature, pivot_fields
@@ -17,6 +18,7 @@ def paraphrase_signature(routes: Routes, rewriters: Rewriters | None, arguments:
     fields: dict[str, Any] = {"method": "raw" if raw else "rewrite" if rewriters else "pivot"}
     if rewriters and not raw:
         fields["rewriter"] = f"{rewriters.base.name}@{rewriters.engine.fingerprint}"
+        fields["critic"] = Rater(rewriters).name
         fields |= {
             key: value for key, value in asdict(config.rewriter).items() if value and key not in ("adapter", "model")
         }

@@ -29,6 +29,11 @@ def bucket(size: int, ladder: Sequence[int]) -> int:
     return ladder[bisect_left(ladder, size)]
 
 
+def pair_bucket(size: int) -> int:
+    """For the two texts that a cross-encoder reads together. It has no limit of its own."""
+    return bucket(size, CACHE_LENGTHS) if size <= MAX_TOKENS else size + -size % MAX_TOKENS
+
+
 def pivot_bucket(count: int) -> int:
     """Round up to 1, 2, 3, 4, 6, 8, 12, 16, 24..."""
     power = 1 << max(0, count - 1).bit_length()

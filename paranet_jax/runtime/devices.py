@@ -18,6 +18,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from paranet_jax.config import DTYPES
 from paranet_jax.errors import ParaNetError
 from paranet_jax.kernels import library
+from paranet_jax.models.deberta import Deberta
 from paranet_jax.models.protocol import Model
 from paranet_jax.runtime.windows import Item
 from paranet_jax.storage import digest
@@ -131,7 +132,7 @@ def _cache_bytes_per_token(placed: PlacedModel) -> int:
     return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(jax.eval_shape(token_cache, placed)))
 
 
-def place(model: Model, mesh: Mesh) -> PlacedModel:
+def place(model: Model | Deberta, mesh: Mesh) -> PlacedModel:
     structure, state = nnx.split(model)
     leaves, layout = jax.tree.flatten(state)
     names = digest(repr([path for path, _ in nnx.to_flat_state(state)]).encode())

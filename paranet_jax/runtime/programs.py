@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, UInt32
 
+from paranet_jax.models.deberta import Deberta
 from paranet_jax.models.protocol import CrossCache, Model
 from paranet_jax.search import forced, loop
 from paranet_jax.search.logit_bias import LogitBiases
@@ -90,6 +91,10 @@ def states(
 
 def vectors(models: Sequence[Model], tokens: Int[Array, "source token"]) -> Float[Array, "source token width"]:
     return jax.vmap(models[0].embed)(tokens)
+
+
+def classify(models: Sequence[Deberta], tokens: Int[Array, "pair token"]) -> Float[Array, "pair label"]:
+    return models[0](tokens)
 
 
 def force(

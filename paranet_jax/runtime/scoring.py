@@ -1,4 +1,4 @@
-"""Batching for teacher-forced scoring, and for the encoder alone. A source is encoded once for all its targets."""
+"""Batching for teacher-forced scoring, which encodes a source once for all its targets, and for encoders alone."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Float
 
 from paranet_jax.runtime import programs
-from paranet_jax.runtime.buckets import COARSE, FINE, bucket, floor_power_of_two, pad
+from paranet_jax.runtime.buckets import COARSE, FINE, bucket, floor_power_of_two, pad, pair_bucket
 from paranet_jax.runtime.compiling import Program, compiled
 from paranet_jax.runtime.devices import Hardware, PlacedModel, side_by_side
 from paranet_jax.runtime.windows import chunks
@@ -21,6 +21,7 @@ States = Float[np.ndarray, "token width"]
 _BUDGET_SHARE = 64
 """A batch has this fraction of decoding's token budget: here every token is a row of the products."""
 _ENCODER_BUDGET_SHARE = 32
+_PAIR_BUDGET_SHARE = 48
 _LOOKUPS = 256
 
 
@@ -116,6 +117,27 @@ def encoder_states(
             yield from ((source, rows[: len(source)]) for source, rows in zip(batch, states, strict=False))
 
     return side_by_side([encode() for _ in range(min(hardware.streams, len(planned)))])
+
+
+def pair_logits(
+    model: PlacedModel, hardware: Hardware, rows: Iterable[Tokens]
+) -> Iterator[tuple[Tokens, Float[np.ndarray, "label"]]]:
+    """A cross-encoder's logits for each distinct row, in any order. Its length alone decides its batch's shape."""
+    by_length: dict[int, list[Tokens]] = defaultdict(list)
+    for row in sorted(set(rows)):
+        by_length[pair_bucket(len(row))].append(row)
+    planned = []
+    for length, alike in by_length.items():
+        size = max(1, hardware.stream_tokens // _PAIR_BUDGET_SHARE // length) * hardware.mesh.size
+        planned += [(batch, size, length) for batch in chunks(alike, size)]
+    batches, program = iter(planned), compiled(programs.classify, hardware.mesh)
+
+    def classify() -> Iterator[tuple[Tokens, Float[np.ndarray, "label"]]]:
+        for batch, size, length in batches:
+            tokens, _ = pad([*batch, *[()] * (size - len(batch))], length)
+            yield from zip(batch, np.asarray(program([model], tokens), np.float32), strict=False)
+
+    return side_by_side([classify() for _ in range(min(hardware.streams, len(planned)))])
 
 
 def token_vectors(model: PlacedModel, hardware: Hardware, tokens: Tokens) -> States:

@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from paranet_jax.config import MEASURES
+from paranet_jax.config import EQUIVALENCE, MEASURES
 from paranet_jax.errors import ParaNetError
 from paranet_jax.pivoting.likelihoods import Mix, PivotPath, PivotScorer, mix_sentences, mix_tokens, token_count
 from paranet_jax.pivoting.routes import Routes
+from paranet_jax.similarity.critic import critic_of
 from paranet_jax.similarity.matching import compared, match
 from paranet_jax.storage import digest_of
 from paranet_jax.text.words import Pair, as_read, tidy
+from paranet_jax.tokenization.tokenizers import Tokenizer
 from paranet_jax.translation.engine import Engine
 
 PathScores = Float[np.ndarray, "path"]
@@ -78,7 +80,8 @@ def similarities(
     distinct = list(dict.fromkeys(in_order(pair) for pair in tidied if all(pair) and pair[0] != pair[1]))
     values = dict(zip(distinct, _measured(routes, distinct, measures, union, attend), strict=True)) if distinct else {}
     table = np.array([values.get(in_order(pair), np.zeros(len(measures))) for pair in tidied])
-    table = table.clip(0, ALMOST) * discounts(routes, tidied)[:, None]
+    reader = critic_of(routes).tokenizer if EQUIVALENCE in measures else routes.encoder.tokenizer.source
+    table = table.clip(0, ALMOST) * discounts(reader, tidied)[:, None]
     table[[a == b for a, b in tidied]] = 1
     return table
 
@@ -95,13 +98,15 @@ def _measured(
     scorer, columns = PivotScorer(routes, attend=attend, cached=True), {}
     if MEASURES[0] in measures:
         columns[MEASURES[0]] = compared(routes, pairs, "match score", lambda a, b: match(a, b)[:1])[:, 0].astype(float)
+    if EQUIVALENCE in measures:
+        columns[EQUIVALENCE] = critic_of(routes).same_meaning(pairs, routes.cache)
     if pivoted := [name for name in measures if name in ONE_WAY]:
         paths = scorer.both_ways(pairs, union)
         columns |= {name: ONE_WAY[name](scorer, paths).reshape(2, -1).mean(axis=0) for name in pivoted}
     return np.transpose([columns[name] for name in measures])
 
 
-def discounts(routes: Routes, pairs: Sequence[Pair]) -> Float[np.ndarray, "pair"]:
+def discounts(tokenizer: Tokenizer, pairs: Sequence[Pair]) -> Float[np.ndarray, "pair"]:
     """What a score keeps. Differences in characters that the model lacks cost their share, and a blank text all."""
     shares = np.ones(len(pairs))
     for index, pair in enumerate(pairs):
@@ -109,7 +114,7 @@ def discounts(routes: Routes, pairs: Sequence[Pair]) -> Float[np.ndarray, "pair"
             shares[index] = not any(map(tidy, pair))
             continue
         texts = in_order(pair)
-        a, b = map(routes.encoder.tokenizer.source.lost, texts)
+        a, b = map(tokenizer.lost, texts)
         if a != b:
             difference = 1 - SequenceMatcher(None, a, b).ratio()
             shares[index] -= difference * len(a + b) / len("".join(texts).replace(" ", ""))
@@ -120,6 +125,8 @@ def signature(routes: Routes, measure: str, union: bool) -> str:
     """In the manner of sacreBLEU's. It names only what the measure uses."""
     if measure == MEASURES[0]:
         fields = {"inbound" if routes.encoder in routes.inbound else "outbound": _names([routes.encoder])}
+    elif measure == EQUIVALENCE:
+        fields = {"critic": critic_of(routes).name}
     else:
         fields = pivot_fields(routes, measure != "cross-likelihood", union="yes" if union else "no")
     return as_signature(routes, {"measure": measure} | fields)

@@ -25,6 +25,7 @@ _UNITS = (
     r"|usd|eur|gbp|czk|chf"
 )
 QUANTITY = re.compile(
+    r"(?:\bevery )?"
     rf"(?:(?<![\w.,])\d[\d.,]{{0,20}}(?: (?:thousand|(?:m|b|tr)illion))?|\b(?:{_NUMBER_WORDS}))[ \u00a0\u202f-]"
     rf"(?:(?:square|cubic|nautical|light) )?(?:{_UNITS})(?: (?:celsius|centigrade|fahrenheit))?(?![\w'’])",
     re.IGNORECASE,

@@ -45,19 +45,7 @@ class Base:
         return adapted(self._model.network.with_weights(self._weights, dtype), weights, dtype)
 
     def first_weights(self) -> dict[str, np.ndarray]:
-        """A new adapter changes nothing: `down` is random and `up` is zero. `adapter.init` takes their place."""
-        random, settings = np.random.default_rng(self._settings.seed), self._settings
-        weights = {
-            name: (random.uniform(-1, 1, shape) / math.sqrt(shape[1]) * name.endswith(DOWN)).astype(np.float32)
-            for name, shape in self.shapes.items()
-        }
-        if not settings.adapter.init:
-            return weights
-        given = read_adapter(settings.adapter.init)
-        if given.rank != settings.adapter.rank:
-            raise ParaNetError(f"{given.name} has rank {given.rank}; set adapter.rank to that")
-        given.check_base(settings.model.init, self._fingerprint, self.shapes)
-        return weights | dict(given.tensors)
+        return first_adapter(self._settings, self.shapes, self._fingerprint)
 
     def export(self, folder: Path, weights: Mapping[str, np.ndarray]) -> None:
         prompts = self._model.prompts.trained
@@ -66,3 +54,19 @@ class Base:
     def _size(self, name: str) -> float:
         weight = np.asarray(self._weights[name.removesuffix(UP) + ".weight"], np.float32)
         return float(np.sqrt(np.mean(weight * weight)))
+
+
+def first_adapter(settings: Settings, shapes: Mapping[str, tuple[int, ...]], fingerprint: str) -> dict[str, np.ndarray]:
+    """A new adapter changes nothing: `down` is random and `up` is zero. `adapter.init` takes their place."""
+    random = np.random.default_rng(settings.seed)
+    weights = {
+        name: (random.uniform(-1, 1, shape) / math.sqrt(shape[1]) * name.endswith(DOWN)).astype(np.float32)
+        for name, shape in shapes.items()
+    }
+    if not settings.adapter.init:
+        return weights
+    given = read_adapter(settings.adapter.init)
+    if given.rank != settings.adapter.rank:
+        raise ParaNetError(f"{given.name} has rank {given.rank}; set adapter.rank to that")
+    given.check_base(settings.model.init, fingerprint, shapes)
+    return weights | dict(given.tensors)

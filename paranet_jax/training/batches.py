@@ -18,6 +18,8 @@ from paranet_jax.training.preparation import PreparedCorpus, RecordFile
 from paranet_jax.training.settings import Settings
 
 TokenisedExample = tuple[Int[np.ndarray, "source"], Int[np.ndarray, "target"]]
+Streams = dict[int, list[tuple[grain.MapDataset[TokenisedExample], float]]]
+"""For each bucket, each with its weight."""
 
 
 class Batch(NamedTuple):
@@ -83,25 +85,10 @@ class PathPairs:
 
 
 class Batches:
-    """The corpora of one part. A bucket has a stream for each corpus and direction, and one for each table."""
+    """Each batch is from one bucket, whose streams take turns by their weights."""
 
-    def __init__(self, settings: Settings, entries: Sequence[PreparedCorpus], model: Description, share: Share) -> None:
-        self._settings, self._share = settings, share
-        prompts = {key: model.tokenizer.source.encode(prompt)[:-1] for key, prompt in model.prompts.trained.items()}
-        self._prompt_length = max(map(len, prompts.values()))
-        self._streams: dict[int, list[tuple[grain.MapDataset[TokenisedExample], float]]] = {}
-        buckets, used = settings.data.buckets, [entry for entry in entries if entry.directions]
-        tables = [(entry, PathPairs(entry, buckets, model.tokenizer)) for entry in used if entry.corpus.table]
-        for bucket in buckets:
-            for entry, pairs in tables:
-                if count := pairs.count(bucket):
-                    examples = grain.MapDataset.range(count).map(partial(_drawn_example, prompts, pairs, bucket))
-                    self._streams.setdefault(bucket, []).append((examples, entry.corpus.weight * pairs.weight(bucket)))
-            for entry in (entry for entry in used if not entry.corpus.table and entry.record_file(bucket).exists()):
-                records = grain.MapDataset.source(RecordFile(entry.record_file(bucket), bucket, model.tokenizer))
-                for direction in entry.directions:
-                    examples = records.map(partial(_example, prompts[direction], direction != entry.corpus.languages))
-                    self._streams.setdefault(bucket, []).append((examples, entry.corpus.weight * len(records)))
+    def __init__(self, settings: Settings, streams: Streams, share: Share, prompt_length: int = 0) -> None:
+        self._settings, self._streams, self._share, self._prompt_length = settings, streams, share, prompt_length
         self._steps = {
             bucket: sum(weight for _, weight in streams) / settings.batch.rows(bucket)
             for bucket, streams in self._streams.items()
@@ -137,6 +124,25 @@ class Batches:
                 sources[place][: len(source)] = source
         seeds = np.random.default_rng([self._settings.seed, bucket, number]).integers(2**32, size=size, dtype=np.uint32)
         return Batch(sources, targets, seeds[rows % size])
+
+
+def corpus_batches(settings: Settings, entries: Sequence[PreparedCorpus], model: Description, share: Share) -> Batches:
+    """A bucket has a stream for each corpus and direction, and one for each table."""
+    prompts = {key: model.tokenizer.source.encode(prompt)[:-1] for key, prompt in model.prompts.trained.items()}
+    streams: Streams = {}
+    buckets, used = settings.data.buckets, [entry for entry in entries if entry.directions]
+    tables = [(entry, PathPairs(entry, buckets, model.tokenizer)) for entry in used if entry.corpus.table]
+    for bucket in buckets:
+        for entry, pairs in tables:
+            if count := pairs.count(bucket):
+                examples = grain.MapDataset.range(count).map(partial(_drawn_example, prompts, pairs, bucket))
+                streams.setdefault(bucket, []).append((examples, entry.corpus.weight * pairs.weight(bucket)))
+        for entry in (entry for entry in used if not entry.corpus.table and entry.record_file(bucket).exists()):
+            records = grain.MapDataset.source(RecordFile(entry.record_file(bucket), bucket, model.tokenizer))
+            for direction in entry.directions:
+                examples = records.map(partial(_example, prompts[direction], direction != entry.corpus.languages))
+                streams.setdefault(bucket, []).append((examples, entry.corpus.weight * len(records)))
+    return Batches(settings, streams, share, max(map(len, prompts.values())))
 
 
 def _example(prompt: Sequence[int], backward: bool, pair: Int[np.ndarray, "2 length"]) -> TokenisedExample:

@@ -29,7 +29,7 @@ class NumberedPair(NamedTuple):
 
 
 def paths_of(corpus: Corpus, root: str) -> list[Path]:
-    names = filter(None, (corpus.source, corpus.target, corpus.tsv, corpus.table))
+    names = filter(None, (corpus.source, corpus.target, corpus.tsv, corpus.table, corpus.marks))
     paths = [Path(root).expanduser() / Path(name).expanduser() for name in names]
     for path in paths:
         if not path.is_file():

@@ -9,21 +9,16 @@ from contextlib import ExitStack, closing
 import jax
 import numpy as np
 
-from paranet_jax.checkpoints.files import ModelFiles
-from paranet_jax.checkpoints.loading import describe
-from paranet_jax.checkpoints.trained import export
 from paranet_jax.errors import ParaNetError
 from paranet_jax.runtime.hosts import failing_together, gather, on_first_host
-from paranet_jax.training.adapters import Base
-from paranet_jax.training.batches import Batch, Batches
+from paranet_jax.training.batches import Batch
 from paranet_jax.training.layout import DeviceLayout, to_host
 from paranet_jax.training.metrics import Metrics
-from paranet_jax.training.preparation import entries
 from paranet_jax.training.schedule import Schedule
 from paranet_jax.training.settings import Settings
-from paranet_jax.training.start import first_weights
 from paranet_jax.training.step import Stepper, Totals, all_finite
-from paranet_jax.training.validation import Bleu, mean_loss
+from paranet_jax.training.tasks import Task
+from paranet_jax.training.validation import mean_loss
 from paranet_jax.training.workdir import Saver, Workdir
 
 _STEPS_IN_FLIGHT = 1
@@ -35,23 +30,16 @@ _STEPS_BETWEEN_POLLS = 10
 class Trainer:
     """Every host runs the same loop, and the first writes the records and the model."""
 
-    def __init__(self, settings: Settings, workdir: Workdir) -> None:
-        self._settings, self._workdir = settings, workdir
-        self.model = describe(ModelFiles(workdir.data))
+    def __init__(self, settings: Settings, workdir: Workdir, task: Task) -> None:
+        self._settings, self._workdir, self._task = settings, workdir, task
         layout = DeviceLayout(settings.layout == "sharded")
-        corpora = entries(settings.data, workdir.data)
-        train, held_out = ([entry for entry in corpora if entry.part == part] for part in ("train", "validation"))
-        self._batches = Batches(settings, train, self.model, layout.share)
-        self._held_out = Batches(settings, held_out, self.model, layout.share) if held_out else None
-        self._base = base = Base(settings, self.model) if settings.adapter.rank else None
-        self._bleu = Bleu(settings.validation, held_out, self.model, (base or self.model.network).with_weights)
+        self._batches = task.batches("train", layout.share)
+        self._held_out = task.batches("validation", layout.share) if settings.data.corpora("validation") else None
         self._schedule = Schedule(settings, self._batches.steps_per_epoch)
-        self.stepper = Stepper(settings, self.model.network, self.model.tokenizer.start, layout, base)
+        self.stepper = Stepper(settings, task.objective, layout)
         self.saver = Saver(workdir.checkpoints, settings.checkpoint.keep)
         if self.saver.last_step is None:
-            self._state = self.stepper.begin(
-                base.first_weights() if base else first_weights(settings, self.model.network)
-            )
+            self._state = self.stepper.begin(task.first_weights())
             self.progress = self._schedule.begin()
         else:
             self._state, self.progress = self.saver.restore(self.stepper.template)
@@ -145,15 +133,14 @@ class Trainer:
         if not math.isfinite(loss):
             raise _diverged(f"The validation loss is not finite ({loss}) after step {self.progress.step}")
         weights = to_host(self._state.weights)
-        values = {"validation_loss": loss} | self._bleu.scores(weights)
+        values = {"validation_loss": loss} | self._task.scores(weights)
         score = loss if self._settings.validation.metric == "loss" else -values["validation_bleu"]
         if self._schedule.judge(self.progress, score):
             self._export(weights)
         return values
 
     def _export(self, weights: dict[str, np.ndarray]) -> None:
-        folder, base = self._workdir.model, self._base
-        on_first_host(lambda: base.export(folder, weights) if base else export(folder, self.model, weights))
+        on_first_host(lambda: self._task.export(self._workdir.model, weights))
 
 
 def _diverged(problem: str) -> ParaNetError:

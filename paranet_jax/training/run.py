@@ -15,18 +15,21 @@ from paranet_jax.errors import ParaNetError, first_line
 from paranet_jax.runtime.compiling import keep_compiled_code
 from paranet_jax.runtime.hosts import join_cluster, on_first_host
 from paranet_jax.storage import locked
+from paranet_jax.training.critic import Judging, prepare_marks
 from paranet_jax.training.loop import Trainer
 from paranet_jax.training.multiversion.arms import with_corpora
 from paranet_jax.training.preparation import prepare
 from paranet_jax.training.settings import Settings
 from paranet_jax.training.start import describe_model, given_tokenizer, new_network
+from paranet_jax.training.tasks import Translating
 from paranet_jax.training.workdir import Workdir
 
 
 def train(settings: Settings, workdir: Workdir, prepare_only: bool = False) -> bool:
     """False if a signal ended it early."""
     settings = with_corpora(settings)
-    settings.data.trained_directions()
+    if not settings.trains_critic:
+        settings.data.trained_directions()
     if not settings.model.init:
         new_network(settings.model, settings.vocabulary.size)
     if settings.hosts.enabled:
@@ -38,6 +41,9 @@ def train(settings: Settings, workdir: Workdir, prepare_only: bool = False) -> b
             workdir.path.mkdir(parents=True, exist_ok=True)
             stack.enter_context(locked(workdir.path / ".lock", str(workdir.path)))
             workdir.claim(settings)
+            if settings.trains_critic:
+                prepare_marks(settings, workdir.data)
+                return
             if not workdir.data.exists():
                 prepare(settings, workdir.data, given_tokenizer(settings))
             if not workdir.has_learned():
@@ -52,13 +58,14 @@ def train(settings: Settings, workdir: Workdir, prepare_only: bool = False) -> b
 def _run(settings: Settings, workdir: Workdir, asked_to_stop: Callable[[], bool]) -> bool:
     if not workdir.data.exists():
         raise ParaNetError(f"Host {jax.process_index()} cannot see {workdir.data}; use a folder that all hosts share")
-    trainer = Trainer(settings, workdir)
-    progress, network = trainer.progress, trainer.model.network
+    task = (Judging if settings.trains_critic else Translating)(settings, workdir.data)
+    trainer = Trainer(settings, workdir, task)
+    progress = trainer.progress
     size = sum(map(math.prod, trainer.stepper.shapes.values()))
     where = " in an adapter" if settings.adapter.rank else ""
     products, devices = trainer.stepper.dtype, f"{jax.device_count()} × {jax.default_backend()}"
     _say(
-        f"{network.architecture}, {size:,} parameters{where}, {products}, {devices}: "
+        f"{task.name}, {size:,} parameters{where}, {products}, {devices}: "
         f"at step {progress.step} of {progress.last_step}"
     )
     if not settings.data.corpora("validation"):

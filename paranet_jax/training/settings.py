@@ -73,6 +73,7 @@ class Corpus:
     split: str = ""
     back_translator: str = ""
     table: str = ""
+    marks: str = ""
     versions: str = ""
     paths: str = "*:*"
     one_way: bool = False
@@ -96,17 +97,25 @@ class Corpus:
 
     @property
     def given(self) -> set[str]:
-        return {key for key in ("source", "target", "tsv", "tfds", "table", "back_translator") if getattr(self, key)}
+        keys = ("source", "target", "tsv", "tfds", "table", "back_translator", "marks")
+        return {key for key in keys if getattr(self, key)}
 
     def check(self, key: str) -> None:
-        if not self.table:
+        if not (self.table or self.marks):
             _direction(self.direction, f"{key}.direction")
-        elif key.startswith("data.validation") or self.direction:
+        elif self.table and (key.startswith("data.validation") or self.direction):
             raise ParaNetError(f"{key}: a table has paths and is for training; for one direction, give it as tsv")
         _require_range(f"{key}.", self, "limit", 0)
-        if self.given not in ({"source", "target"}, {"tsv"}, {"tfds"}, {"table"}, {"target", "back_translator"}):
+        if self.given not in (
+            {"source", "target"},
+            {"tsv"},
+            {"tfds"},
+            {"table"},
+            {"marks"},
+            {"target", "back_translator"},
+        ):
             raise ParaNetError(
-                f"{key} has {' and '.join(sorted(self.given))}; give source and target, or tsv, tfds or table, "
+                f"{key} has {' and '.join(sorted(self.given))}; give source and target, or tsv, tfds, table or marks, "
                 "or target and back_translator"
             )
         if not 0 < self.weight < math.inf:
@@ -214,9 +223,11 @@ class AdapterSettings:
     rank: int = 0
     """With 0, the whole model is trained."""
     init: str = ""
+    first_layer: int = 0
+    """A critic's layers below this one get no adapter, which spares them the backward pass."""
 
     def __post_init__(self) -> None:
-        _require_range("adapter.", self, "rank", 0)
+        _require_range("adapter.", self, "rank first_layer", 0)
 
 
 @dataclass(frozen=True)
@@ -306,8 +317,14 @@ class Settings:
         _require_range("", self, "accumulation log_every", 1)
         if not (self.steps or self.epochs):
             raise ParaNetError("Both steps and epochs are 0; set one")
+        if self.adapter.first_layer and not any(corpus.marks for corpus in self.data.corpora("train").values()):
+            raise ParaNetError("adapter.first_layer is for a critic, which is trained on marks; leave it out")
         if self.adapter.init and not self.adapter.rank:
             raise ParaNetError("adapter.init goes on training an adapter; set adapter.rank to its rank")
+
+    @property
+    def trains_critic(self) -> bool:
+        return any(corpus.marks for part in PARTS for corpus in self.data.entries(part).values())
 
     def as_dict(self) -> dict[str, Any]:
         """With every key of every corpus filled in."""
@@ -326,6 +343,14 @@ RECIPES = {
         adapter=AdapterSettings(rank=16),
         batch=BatchSize(tokens=512),
         optimiser=Optimiser(warmup=30, label_smoothing=0.0),
+    ),
+    "critic": Settings(
+        epochs=1.0,
+        data=Data(buckets=(32, 48, 80, 160)),
+        model=ModelSettings(init="cross-encoder/nli-deberta-v3-base", dropout=0.0),
+        adapter=AdapterSettings(rank=16),
+        batch=BatchSize(tokens=640),
+        optimiser=Optimiser("adam", 8e-4, warmup=50, label_smoothing=0.0),
     ),
     # Mallinson et al. 2017, section 4.1. The clipping is that of Bahdanau et al. 2015, whose settings they follow.
     "gru": Settings(
@@ -348,7 +373,7 @@ RECIPES = {
 
 
 def get_training_config(architecture: str = "transformer") -> "ConfigDict":
-    """The full-size recipe for "transformer", "gru" or "lstm", or that for an "adapter" on `model.init`.
+    """The full-size recipe for "transformer", "gru" or "lstm", or that for an "adapter" on `model.init` or a "critic".
 
     It has no data, and is for a config file to change.
     """

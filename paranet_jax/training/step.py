@@ -1,8 +1,7 @@
 """The compiled parts of training: one update, and the loss alone."""
 
 from collections.abc import Mapping
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -10,43 +9,35 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float, Int
 
-from paranet_jax.models.adapters import adapted
-from paranet_jax.models.architectures import Network, is_embedding
-from paranet_jax.models.dropout import Dropout
-from paranet_jax.models.protocol import PADDING, Trainable
-from paranet_jax.training.adapters import Base
+from paranet_jax.models.architectures import is_embedding
+from paranet_jax.models.protocol import PADDING
 from paranet_jax.training.batches import Batch
-from paranet_jax.training.layout import DeviceLayout, product_type
+from paranet_jax.training.layout import DeviceLayout
 from paranet_jax.training.settings import Optimiser, Settings
 
 Losses = tuple[Float[Array, "*rows"], Float[Array, "*rows"]]
 Weights = dict[str, Array]
 
 
-@partial(jax.custom_vjp, nondiff_argnums=(2,))
-def cross_entropy(logits: Float[Array, "*rows vocab"], targets: Int[Array, "*rows"], smoothing: float) -> Losses:
-    """With label smoothing and without. Its gradient is one pass over the logits."""
-    return _forward(logits, targets, smoothing)[0]
+class Objective(Protocol):
+    """The weights that are trained, and their loss."""
 
+    @property
+    def dtype(self) -> str:
+        """Of the matrix products."""
 
-def _forward(logits: Array, targets: Array, smoothing: float) -> tuple[Losses, tuple[Array, Array, Array]]:
-    top = logits.max(axis=-1)
-    odds = jnp.exp(logits - top[..., None])
-    total = odds.sum(axis=-1)
-    right = jnp.take_along_axis(logits, targets[..., None], axis=-1)[..., 0]
-    plain = top + jnp.log(total) - right
-    smoothed = plain + smoothing * (right - logits.mean(axis=-1)) if smoothing else plain
-    return (smoothed, plain), (odds, total, targets)
+    @property
+    def shapes(self) -> Mapping[str, tuple[int, ...]]: ...
 
+    @property
+    def step_sizes(self) -> Mapping[str, float]:
+        """As for `optimiser_of`."""
 
-def _backward(smoothing: float, kept: tuple[Array, Array, Array], gradients: Losses) -> tuple[Array, None]:
-    odds, vocab = kept[0], kept[0].shape[-1]
-    total, targets, smoothed, plain = (array[..., None] for array in (*kept[1:], *gradients))
-    on_right = jnp.where(jnp.arange(vocab) == targets, smoothed * (1 - smoothing) + plain, 0)
-    return odds * ((smoothed + plain) / total) - smoothed * (smoothing / vocab) - on_right, None
+    def frozen(self) -> Any:
+        """What the loss reads besides, such as an adapter's base."""
 
-
-cross_entropy.defvjp(_forward, _backward)
+    def losses(self, weights: Weights, frozen: Any, part: Batch, dropout: float) -> Losses:
+        """For each of the targets, with label smoothing and without."""
 
 
 class TrainState(NamedTuple):
@@ -81,14 +72,10 @@ def optimiser_of(settings: Optimiser, sizes: Mapping[str, float] = {}) -> optax.
 
 
 class Stepper:
-    def __init__(
-        self, settings: Settings, network: Network, start: int, layout: DeviceLayout, base: Base | None = None
-    ) -> None:
-        """With a `base`, the weights that are trained are an adapter's."""
-        self._settings, self._network, self._start, self._layout = settings, network, start, layout
-        self._optimiser = optimiser_of(settings.optimiser, base.step_sizes if base else {})
-        self.dtype, self.shapes = product_type(settings.dtype), base.shapes if base else network.shapes()
-        self._base = layout.place(base.frozen(self.dtype)) if base else None
+    def __init__(self, settings: Settings, objective: Objective, layout: DeviceLayout) -> None:
+        self._settings, self._objective, self._layout = settings, objective, layout
+        self._optimiser = optimiser_of(settings.optimiser, objective.step_sizes)
+        self.dtype, self.shapes, self._base = objective.dtype, objective.shapes, layout.place(objective.frozen())
         weights: Any = {name: jax.ShapeDtypeStruct(shape, jnp.float32) for name, shape in self.shapes.items()}
         shapes = TrainState(weights, jax.eval_shape(self._optimiser.init, weights))
         self._shardings = layout.of(shapes)
@@ -115,23 +102,19 @@ class Stepper:
         return self._measure(weights, self._base, self._layout.place_batch(batch))
 
     def _loss(
-        self, weights: Weights, base: Trainable | None, part: Batch, dropout: float
+        self, weights: Weights, base: Any, part: Batch, dropout: float
     ) -> tuple[Float[Array, ""], Float[Array, ""]]:
         """The sums with label smoothing and without."""
         weights, base = jax.lax.with_sharding_constraint((weights, base), self._layout.whole)
-        dtype, real = f"training-{self.dtype}", part.targets != PADDING
-        model = self._network.with_weights(weights, dtype) if base is None else adapted(base, weights, dtype)
-        inputs = jnp.where(real, jnp.roll(part.targets, 1, axis=-1).at[:, 0].set(self._start), PADDING)
-        logits = model.logits(model.train_states(part.sources, inputs, Dropout(dropout, part.seeds)))
-        smoothed, plain = cross_entropy(logits, part.targets, self._settings.optimiser.label_smoothing)
+        real, (smoothed, plain) = part.targets != PADDING, self._objective.losses(weights, base, part, dropout)
         return jnp.where(real, smoothed, 0).sum(), jnp.where(real, plain, 0).sum()
 
-    def _totals(self, weights: Weights, base: Trainable | None, batch: Batch) -> Totals:
+    def _totals(self, weights: Weights, base: Any, batch: Batch) -> Totals:
         losses = jax.lax.map(lambda part: self._loss(weights, base, part, 0.0)[1], batch)
         return Totals(losses.sum(), (batch.targets != PADDING).sum())
 
     def _updated(
-        self, state: TrainState, base: Trainable | None, batch: Batch, rate: Array, frozen: Array
+        self, state: TrainState, base: Any, batch: Batch, rate: Array, frozen: Array
     ) -> tuple[TrainState, Totals]:
         def add(sums: Any, part: Batch) -> tuple[Any, None]:
             gradients, loss = jax.grad(self._loss, has_aux=True)(

@@ -7,12 +7,16 @@ import pytest
 
 from paranet_jax import ParaNet, ParaNetError, Sampling, get_config
 from paranet_jax.checkpoints.adapters import Adapter, export_adapter
+from paranet_jax.checkpoints.critics import UNCALIBRATED, read_critic, write_calibration
 from paranet_jax.cli.main import main
+from paranet_jax.files.marks import Mark, MarkedPair, as_table
 from paranet_jax.models.adapters import adapter_shapes
+from paranet_jax.paraphrasing.rewrite_method import RewriteMethod
 from paranet_jax.paraphrasing.selection import RatedRewrite, choose_rewrites
 from paranet_jax.presets import configured, method_of
 from paranet_jax.text.metrics import words_apart
 from tests import tiny
+from tests.deberta import random_critic
 
 TEXTS = tiny.texts(6, 3, longest=6)
 
@@ -60,9 +64,9 @@ def test_auto_rewrites_unless_a_setting_is_about_pivots(model, changes, method):
 def test_diversity_trades_safety_for_depth_and_outputs_are_more_than_a_word_apart():
     source = "The old dog sees a cat now."
     rated = [
-        RatedRewrite("The old dog spots a cat now.", 0.9, 0.0),
-        RatedRewrite("The old dog notices a cat now.", 0.89, 0.0),
-        RatedRewrite("Now a cat is seen by the old dog.", 0.5, 0.95),
+        RatedRewrite("The old dog spots a cat now.", 0.9, 1, 0.0),
+        RatedRewrite("The old dog notices a cat now.", 0.89, 1, 0.0),
+        RatedRewrite("Now a cat is seen by the old dog.", 0.5, 1, 0.95),
     ]
     safe, varied = ([choice.text for choice in choose_rewrites(source, rated, 3, diversity)] for diversity in (0, 1))
     assert safe == varied[::-1] == [rated[0].text, rated[2].text]
@@ -89,6 +93,66 @@ def test_kept_and_avoided_words_hold_and_a_line_is_the_same_alone(rewriter):
     assert [found.text for found in rewriter.paraphrase(longest.source, **options)[0]] == [x.text for x in longest]
 
 
+def calibrated(place, **regressions):
+    random_critic(place)
+    write_calibration(place, UNCALIBRATED | regressions)
+    return place
+
+
+def test_the_score_is_the_product_of_its_parts_and_a_likely_change_of_meaning_is_dropped(rewriting, tmp_path):
+    def with_odds(meaning, grammar):
+        regressions = {"meaning": {"intercept": np.log(meaning)}, "grammar": {"intercept": np.log(grammar)}}
+        return ParaNet.load(rewriting, critic=calibrated(tmp_path / str(meaning), **regressions))
+
+    safe, risky = with_odds(4, 2 / 3), with_odds(2 / 3, 4)
+    outputs = [found for result in safe.paraphrase(TEXTS) for found in result]
+    assert {tuple(np.round([x.score, x.meaning, x.grammar], 6)) for x in outputs} == {(0.32, 0.8, 0.4)}
+    assert not any(risky.paraphrase(TEXTS)) and any(risky.paraphrase(TEXTS, min_score=0))
+
+
+@pytest.mark.parametrize(("odds", "quick", "again"), [(3, False, False), (1, False, True), (1, True, False)])
+def test_only_a_sentence_with_no_sure_output_is_searched_again(rewriting, tmp_path, monkeypatch, odds, quick, again):
+    searched, search = [], RewriteMethod._search
+
+    def recorded(self, searches, samples):
+        searched.append({sentence.text for sentence in searches})
+        return search(self, searches, samples)
+
+    monkeypatch.setattr(RewriteMethod, "_search", recorded)
+    critic = calibrated(tmp_path / "critic", meaning={"intercept": odds}, grammar={"intercept": 9})
+    net = ParaNet.load(rewriting | {"rewriter": rewriting["rewriter"] | {"quick": quick}}, critic=critic)
+    served = {result.source for result in net.paraphrase(TEXTS, n=1, min_score=0) if result}
+    assert searched[0] == set(TEXTS) >= searched[1] >= set(TEXTS) - served
+    assert (searched[1] == set(TEXTS)) == again
+
+
+@pytest.mark.parametrize("regression", [{"colour": 1}, {"same": "high"}, None])
+def test_a_damaged_calibration_is_named(rewriting, tmp_path, regression):
+    with pytest.raises(ParaNetError, match=r"calibration\.json is damaged at grammar"):
+        ParaNet.load(rewriting, critic=calibrated(tmp_path / "critic", grammar=regression)).paraphrase(TEXTS)
+
+
+@pytest.mark.parametrize("epochs", ["0", pytest.param("1", marks=pytest.mark.slow)])
+def test_a_reader_s_marks_move_the_scores(rewriting, critic, tmp_path, capsys, epochs):
+    (config := tmp_path / "config.py").write_text(f"def get_config():\n    return {rewriting!r}\n")
+    texts, scores = list(zip(tiny.texts(300, 7, longest=4), tiny.texts(300, 8, longest=4), strict=True)), {}
+    for name, mark in {"lenient": Mark("S", "G", 1), "strict": Mark("M", "G", 1)}.items():
+        (marks := tmp_path / "marks.tsv").write_bytes(
+            as_table([MarkedPair(*pair, mark) for pair in [*texts, ("12:30", "half")]])
+        )
+        command = ["critic", f"--model={config}", f"--marks={marks}", "-o", str(tmp_path / name), "--epochs", epochs]
+        assert (main(command), main(command)) == (0, 1) and "--overwrite" in capsys.readouterr().err
+        assert (read_critic(tmp_path / name).digest == read_critic(critic).digest) == (epochs == "0")
+        results = ParaNet.load(rewriting, critic=tmp_path / name).paraphrase(TEXTS, min_score=0)
+        scores[name] = np.mean([found.meaning for result in results for found in result])
+    assert scores["strict"] < 0.2 and scores["lenient"] > 0.8
+
+    (tmp_path / "stopped" / ".training").mkdir(parents=True)
+    assert main([*command[:3], "-o", str(tmp_path / "stopped")]) == 1 and "unfinished run" in capsys.readouterr().err
+    marks.write_bytes(as_table([MarkedPair(*pair, mark) for pair in texts[:10]]))
+    assert main([*command, "--overwrite"]) == 1 and "There are 10 marked pairs" in capsys.readouterr().err
+
+
 @pytest.mark.slow
 def test_samples_follow_the_seed(rewriter):
     first, again, other = (rewriter.paraphrase(TEXTS, min_score=0, sampling=Sampling(seed=seed)) for seed in (0, 0, 1))
@@ -96,7 +160,7 @@ def test_samples_follow_the_seed(rewriter):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("use", [{"pivots_mix": 0.4}, {"pivots_propose": True}, {"pivots_check": True}])
+@pytest.mark.parametrize("use", [{"pivots_mix": 0.4}, {"pivots_propose": True}])
 def test_foreign_pivots_are_listed_after_the_source_and_change_the_results(rewriting, rewriter, use):
     net = ParaNet.load(rewriting | {"rewriter": rewriting["rewriter"] | use})
     results = net.paraphrase(TEXTS, n=4, min_score=0)

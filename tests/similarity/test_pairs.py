@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from paranet_jax import ParaNet, ParaNetError
-from paranet_jax.config import MEASURES
+from paranet_jax.config import MEASURES, PIVOT_MEASURES
 from paranet_jax.similarity.alignment import Alignment, hard_links
 from tests import tiny
 
@@ -57,7 +57,7 @@ class Plain:
 def test_measures_equal_the_equations(net, model, union):
     plain = Plain(net, model, union)
     ways = [(plain.one_way(a, b), plain.one_way(b, a)) for a, b in zip(A, B, strict=True)]
-    for measure in MEASURES[1:]:
+    for measure in PIVOT_MEASURES:
         expected = [min(0.9999, (there[measure] + back[measure]) / 2) for there, back in ways]
         np.testing.assert_allclose(net.score(A, B, measure=measure, union=union), expected, rtol=1e-3)
 

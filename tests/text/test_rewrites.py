@@ -42,6 +42,7 @@ def test_the_users_spans_case_and_punctuation_come_back(restore, text, rewrite, 
     [
         ("Hello {name}, pay today.", "Hello, pay today."),
         ("Hello {name}, pay today.", "Hello Alex, pay today, Alex."),
+        ("Take a dose every eight hours.", "Take a dose a day for eight hours."),
         ("It runs 12 miles and climbs 900 feet.", "It goes 12 miles and climbs 900 metres."),
         ("It weighs 40 pounds and costs 300 kroner.", "It weighs 40 pounds and is 300 krona."),
         ("We walked for three days.", "We walked for three weeks."),

@@ -11,7 +11,7 @@ from paranet_jax import ParaNetError, Translator
 from paranet_jax.checkpoints.description import read_tokenizer
 from paranet_jax.checkpoints.files import ModelFiles
 from paranet_jax.config import updated
-from paranet_jax.training.batches import Batches, Share
+from paranet_jax.training.batches import Share, corpus_batches
 from paranet_jax.training.corpora import read_pairs
 from paranet_jax.training.preparation import entries, prepare
 from paranet_jax.training.settings import Corpus, Settings
@@ -40,7 +40,7 @@ def batches_of(settings, folder, share=None):
     if not folder.exists():
         prepare(settings, folder, None)
     model = describe_model(settings, read_tokenizer(ModelFiles(folder)))
-    return Batches(settings, entries(settings.data, folder), model, share or Share()), model.tokenizer
+    return corpus_batches(settings, entries(settings.data, folder), model, share or Share()), model.tokenizer
 
 
 def rows_of(batch):

@@ -6,6 +6,7 @@ from paranet_jax.cli.commands.train import read_settings
 from paranet_jax.cli.main import main
 from paranet_jax.training.batches import Batch
 from paranet_jax.training.layout import DeviceLayout
+from paranet_jax.training.losses import NextTokens
 from paranet_jax.training.schedule import Schedule
 from paranet_jax.training.start import new_network
 from paranet_jax.training.step import Stepper
@@ -76,7 +77,11 @@ def test_the_papers_six_directions_differ_in_nothing_else():
 )
 def test_each_full_size_config_traces_a_step(name, tensor, shape):
     settings = read_settings(str(CONFIGS / f"{name}.py"))
-    stepper = Stepper(settings, new_network(settings.model, settings.vocabulary.size), 0, DeviceLayout(sharded=False))
+    stepper = Stepper(
+        settings,
+        NextTokens(settings, new_network(settings.model, settings.vocabulary.size), 0),
+        DeviceLayout(sharded=False),
+    )
     tokens = np.ones((1, settings.batch.rows(16), 16), np.int32)
     state, _ = jax.eval_shape(
         stepper._updated, stepper.template, None, Batch(tokens, tokens, np.uint32(tokens[..., 0])), 1.0, False

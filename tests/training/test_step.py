@@ -11,10 +11,11 @@ from paranet_jax import Translator
 from paranet_jax.models.dropout import keep_all
 from paranet_jax.training.batches import Batch
 from paranet_jax.training.layout import DeviceLayout
+from paranet_jax.training.losses import NextTokens, cross_entropy
 from paranet_jax.training.run import train
 from paranet_jax.training.settings import Data
 from paranet_jax.training.start import new_network
-from paranet_jax.training.step import Stepper, cross_entropy
+from paranet_jax.training.step import Stepper
 from paranet_jax.training.workdir import Workdir
 from tests import tiny
 from tests.training.corpus import smoke, write
@@ -28,7 +29,10 @@ TOKENS = np.where(
 def prepared(changes, parts=1):
     settings = smoke(SMALL | changes)
     network = new_network(settings.model, 20)
-    stepper, weights = Stepper(settings, network, 0, DeviceLayout(sharded=False)), network.initial_weights(0)
+    stepper, weights = (
+        Stepper(settings, NextTokens(settings, network, 0), DeviceLayout(sharded=False)),
+        network.initial_weights(0),
+    )
     batch = Batch(*TOKENS.reshape(2, parts, -1, 5).astype(np.int32), np.arange(4, dtype=np.uint32).reshape(parts, -1))
     return network, stepper, weights, batch
 

@@ -17,6 +17,7 @@ import paranet_jax
 from paranet_jax.cli.commands.paraphrase import paraphrase_arguments
 from paranet_jax.cli.models import is_parastat, open_system
 from paranet_jax.cli.options import (
+    add_critic_argument,
     add_model_arguments,
     add_running_arguments,
     check_picture,
@@ -66,6 +67,7 @@ _RERANKER_COLUMNS = {
 _TASKS = {
     "generation": "Judge paraphrases beside copying and a single round trip.",
     "reranker": "Compare a fitted reranker's iBLEU with that of the mixture's first hypothesis.",
+    "equivalence": "Tell whether two texts mean the same, on pairs that people labelled or rated.",
     "ppdb": "Correlate scores with the PPDB 2.0 human judgements of phrases.",
     "pit": "Detect and rate paraphrases among tweets, by the rules of SemEval-2015 Task 1.",
     "sts": "Correlate scores with SemEval's ratings of semantic textual similarity.",
@@ -84,6 +86,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     kinds = {
         "generation": (_add_generation_arguments, _evaluate_generation),
         "reranker": (_add_reranker_arguments, _evaluate_reranker),
+        "equivalence": (_add_equivalence_arguments, _evaluate_equivalence),
     }
     for name, summary in _TASKS.items():
         task = tasks.add_parser(name, help=summary, description=summary, allow_abbrev=False)
@@ -324,6 +327,38 @@ def _evaluate_reranker(options: Namespace) -> None:
     print("The paper has 0.291 to 0.299, on other sentences with more references.")
 
 
+def _add_equivalence_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("files", nargs="+", metavar="FILE", help="two texts and a label (1 or 0) or a rating on each line, with tabs")
+    add("--pairs", type=int, metavar="N", help="test on a seeded sample of N pairs from each file (default: all)")
+    add_critic_argument(add)
+    _add_comparison_arguments(parser)
+    add_running_arguments(add)
+    add("--model", metavar="M", help="as for score")
+
+
+def _evaluate_equivalence(options: Namespace) -> None:
+    from paranet_jax.evaluation import equivalence
+    from paranet_jax.evaluation.datasets import read_equivalence, sample
+    from paranet_jax.evaluation.reports import as_json
+
+    require_counts(options, "pairs")
+    files = {name: sample(read_equivalence(name), options.pairs) for name in options.files}
+    for name, pairs in files.items():
+        equivalence.metric_for(name, pairs)
+    baselines = _baselines(options.embedder)
+    net = paranet_jax.ParaNet.load(options.model or "default", **model_overrides(options))
+    report = equivalence.of_files(net, files, baselines)
+    print(json.dumps(as_json(report)) if options.format == "json" else equivalence.as_markdown(report))
+
+
+def _add_comparison_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--embedder", metavar="M", help=f"a sentence encoder to compare with (default: {_EMBEDDER})")
+    add("--no-embedder", dest="embedder", action="store_const", const="", help="leave it out")
+    add("--format", choices=("text", "json"), default="text", help="text is Markdown")
+
+
 def _add_similarity_arguments(parser: ArgumentParser, task: str) -> None:
     add = parser.add_argument
     parser.set_defaults(train=[], train_pairs=None, outputs=[], sweep="1,4,16" if task == "ppdb" else "")
@@ -335,9 +370,7 @@ def _add_similarity_arguments(parser: ArgumentParser, task: str) -> None:
     if task == "pit":
         add("--outputs", nargs="+", action="extend", metavar="FILE", help="score these systems' files, and no models")
     add("--trees", type=int, default=1000, metavar="N", help="default: %(default)s")
-    add("--embedder", metavar="M", help=f"a sentence encoder to compare with (default: {_EMBEDDER})")
-    add("--no-embedder", dest="embedder", action="store_const", const="", help="leave it out")
-    add("--format", choices=("text", "json"), default="text", help="text is Markdown")
+    _add_comparison_arguments(parser)
     add = parser.add_argument_group("one pivot against many").add_argument
     add("--sweep", metavar="1,4,16", help="the numbers of pivots in each language to compare (default: %(default)r)")
     add("--no-sweep", dest="sweep", action="store_const", const="", help="leave it out")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import paranet_jax
 from paranet_jax.cli.inputs import pair_table
 from paranet_jax.cli.options import (
+    add_critic_argument,
     add_model_arguments,
     add_table_arguments,
     model_overrides,
@@ -37,6 +38,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--rating", metavar="C", help="the column with numbers: its name, or its number from 1")
     add("--label", metavar="C", help="the column with yes or no, from which a threshold is chosen")
     add("--group", metavar="C", help="rows that are the same in this column are held out together")
+    add("--equivalence", action="store_true", default=None, help="use that measure as a feature too; for English")
+    add_critic_argument(add)
     add = parser.add_argument_group("reranker").add_argument
     add("--reranker", action="store_true", help="each -i, of any number, has a source and its references, with tabs")
     add("--sentences", type=int, metavar="N", help="paraphrase N of the sources, and only count the others' n-grams")
@@ -63,6 +66,7 @@ def run(options: Namespace) -> None:
 def _scorer_fit(options: Namespace) -> Callable[..., Any]:
     """The input is read and checked now. What is returned needs the models."""
     refuse_options(options, "sentences candidates", "applies only with --reranker")
+    refuse_options(options, "" if options.equivalence else "critic", "applies only with --equivalence")
     name, *others = options.inputs or ["-"]
     if others:
         raise ParaNetError("A scorer is fitted to one file; join the files, and give -i once")
@@ -77,7 +81,7 @@ def _scorer_fit(options: Namespace) -> Callable[..., Any]:
         for line, a, b in zip(data.lines, data.a, data.b, strict=True):
             if faults := too_long(net, (a, b)):
                 raise ParaNetError(f"{pairs.table.name}, line {line}: {faults[0]}")
-        known: dict[str, Any] = {"labels": data.labels, "groups": data.groups}
+        known: dict[str, Any] = {"labels": data.labels, "groups": data.groups, "equivalence": bool(options.equivalence)}
         return paranet_jax.Scorer.fit(net, data.a, data.b, data.ratings, **known, **settings)
 
     return fit
@@ -86,7 +90,9 @@ def _scorer_fit(options: Namespace) -> Callable[..., Any]:
 def _reranker_fit(options: Namespace) -> Callable[..., Any]:
     from paranet_jax.evaluation.generation import read_examples
 
-    refuse_options(options, "rating label group columns header input_format", "does not apply to --reranker")
+    refuse_options(
+        options, "rating label group equivalence critic columns header input_format", "does not apply to --reranker"
+    )
     examples = [example for name in options.inputs or ["-"] for example in read_examples(name, None)]
     return partial(
         paranet_jax.Reranker.fit,

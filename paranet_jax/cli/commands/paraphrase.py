@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import paranet_jax
 from paranet_jax.cli.inputs import text_inputs
-from paranet_jax.cli.models import Saved, adapter_digests, is_parastat, model_settings, open_system
+from paranet_jax.cli.models import Saved, adapter_digests, critic_digests, is_parastat, model_settings, open_system
 from paranet_jax.cli.options import (
     add_cache_argument,
+    add_critic_argument,
     add_pivot_arguments,
     add_shared_arguments,
     job_from,
@@ -25,7 +26,7 @@ from paranet_jax.files.output import stored_settings
 from paranet_jax.presets import configured, method_of, resolve, rewriter_folder
 
 if TYPE_CHECKING:
-    from paranet_jax.paraphrasing.results import Paraphrases
+    from paranet_jax.paraphrasing.results import Paraphrase, Paraphrases
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -43,6 +44,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="default: auto, which rewrites unless a language, model or pivot option is given",
     )
     add("--rewriter", metavar="DIR", help="an adapter from `paranet adapt`, in place of the shipped one")
+    add_critic_argument(add)
     add_pivot_arguments(add)
     add("--raw", action="store_true", default=None, help="the mixture's n-best list, unselected and unprotected")
     add("--show-pivots", action="store_true", default=None, help="add the pivots and their weights")
@@ -57,7 +59,9 @@ def run(options: Namespace) -> None:
     if options.reranker is None:
         load, settings = paraphraser(replace(config, job=job), overrides, begun_method(job))
     else:
-        saved = Saved(options, "reranker", "diversity min_score raw reorder method rewriter sample beam shortlist")
+        saved = Saved(
+            options, "reranker", "diversity min_score raw reorder method rewriter critic sample beam shortlist"
+        )
         load, settings = partial(_reranking, job, saved), saved.settings
     run_job(job, text_inputs(job, options.texts), load, settings, paraphrase_schema(job))
 
@@ -97,11 +101,17 @@ def paraphraser(
         settings["rewriter"] = asdict(whole.rewriter) | {
             "adapter": adapter_digests([rewriter_folder(whole)]).get("adapters", whole.rewriter.adapter)
         }
-    elif "rewriter" in overrides:
-        raise ParaNetError("--rewriter does not apply to the pivot method or to --raw; leave it out")
+        settings["critic"] = critic_digests(whole)
+    elif unused := [name for name in ("critic", "rewriter") if name in overrides]:
+        raise ParaNetError(f"--{unused[0]} does not apply to the pivot method or to --raw; leave it out")
 
     def load() -> Work[str]:
         system = open_system(config, {**overrides, "method": method})
+        if method == "rewrite" and isinstance(system, paranet_jax.ParaNet):
+            from paranet_jax.similarity.critic import critic_of
+
+            # A host that cannot load it must fail here, where the others hear of it.
+            critic_of(system.routes).load()
         if job.output and isinstance(system, paranet_jax.ParaNet):
             tell(f"signature {system.paraphrase_signature(n=job.n, **paraphrase_arguments(job))}")
         return lambda texts: (
@@ -117,8 +127,11 @@ def _reranking(job: Job, saved: Saved) -> Work[str]:
 
 
 def _record(result: "Paraphrases", job: Job) -> Record:
-    paraphrases = [{"text": found.text, "score": round(found.score, 4)} for found in result]
-    record: Record = {"source": result.source, "paraphrases": paraphrases, "warnings": result.warnings}
+    def described(found: "Paraphrase") -> Record:
+        figures = {name: getattr(found, name) for name in ("score", "meaning", "grammar")}
+        return {"text": found.text} | {name: round(value, 4) for name, value in figures.items() if value is not None}
+
+    record: Record = {"source": result.source, "paraphrases": list(map(described, result)), "warnings": result.warnings}
     if job.show_pivots:
         record["pivots"] = [asdict(pivot) | {"weight": round(pivot.weight, 6)} for pivot in result.pivots]
     return record

@@ -1,17 +1,28 @@
 """Score how alike the two texts of each pair are in meaning."""
 
+import math
 from argparse import ArgumentParser, Namespace
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from paranet_jax.cli.inputs import pair_inputs
-from paranet_jax.cli.models import Saved, is_parastat, model_settings, open_system
-from paranet_jax.cli.options import add_model_arguments, add_pair_arguments, job_from, model_overrides
+from paranet_jax.cli.inputs import Inputs, pair_inputs
+from paranet_jax.cli.models import Saved, critic_digests, is_parastat, model_settings, open_system
+from paranet_jax.cli.options import (
+    add_critic_argument,
+    add_model_arguments,
+    add_pair_arguments,
+    job_from,
+    model_overrides,
+    refuse_options,
+)
 from paranet_jax.cli.outputs import Record, Schema, tell
 from paranet_jax.cli.runner import Work, pair_work, run_job
-from paranet_jax.config import MEASURES, PARASTAT_MEASURES, Config, Job
-from paranet_jax.presets import resolve
+from paranet_jax.config import EQUIVALENCE, MEASURES, PARASTAT_MEASURES, Config, Job
+from paranet_jax.errors import ParaNetError
+from paranet_jax.presets import configured, resolve
 from paranet_jax.text.words import Pair
 
 if TYPE_CHECKING:
@@ -21,7 +32,9 @@ if TYPE_CHECKING:
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--measure", choices=MEASURES, help=f"default: {MEASURES[0]}")
-    add("--union", action="store_true", default=None, help=f"use both texts' pivots each way; not for {MEASURES[0]}")
+    add("--union", action="store_true", default=None, help="use both texts' pivots each way, if the measure has any")
+    add("--threshold", type=float, metavar="T", help="write only the pairs that score T or more")
+    add_critic_argument(add)
     add("--scorer", metavar="DIR", help="use what `paranet fit` saved, with the models that it was fitted with")
     add_pair_arguments(parser)
     add_model_arguments(parser)
@@ -30,15 +43,52 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     job, overrides = job_from(options, Job()), model_overrides(options)
     config = resolve(options.model or "default")
+    if options.threshold is not None and not math.isfinite(options.threshold):
+        raise ParaNetError(f"--threshold must be a number, not {options.threshold}")
     if options.scorer is None:
         default = PARASTAT_MEASURES[0] if is_parastat(config) else MEASURES[0]
         measure, union, labelled = options.measure or default, bool(options.union), False
         settings = model_settings(config, overrides) | {"measure": measure, "union": union}
+        if not 0 <= (options.threshold or 0) <= 1:
+            raise ParaNetError(f"--threshold must be from 0 to 1, as scores are, not {options.threshold}")
+        if measure != EQUIVALENCE:
+            refuse_options(options, "critic", f"applies only with --measure {EQUIVALENCE}")
+        elif not is_parastat(config):
+            settings["critic"] = critic_digests(configured(config, **overrides))
         load = partial(_by_measure, config, overrides, measure, union)
     else:
         saved = Saved(options, "scorer", "measure union")
         labelled, settings, load = saved.manifest["threshold"] is not None, saved.settings, partial(_by_scorer, saved)
-    run_job(job, pair_inputs(options), load, settings, score_schema(labelled))
+    if options.threshold is None:
+        run_job(job, pair_inputs(options), load, settings, score_schema(labelled))
+    else:
+        _filter(job, pair_inputs(options), load, settings, score_schema(labelled), options.threshold)
+
+
+def _filter(
+    job: Job,
+    inputs: Inputs[Pair],
+    load: Callable[[], Work[Pair]],
+    settings: dict[str, Any],
+    schema: Schema,
+    threshold: float,
+) -> None:
+    """A bare score would no longer say which pair it is for, so plain text has the texts too."""
+    counts = Counter[bool]()
+
+    def keeps(record: Record) -> bool:
+        counts[kept := record.get("score", -math.inf) >= threshold] += 1
+        return kept
+
+    filtering = replace(
+        schema,
+        keeps=keeps,
+        texts=lambda record: [*record["pair"], *schema.texts(record)],
+        separators=rf"{schema.separators}|\t",
+    )
+    run_job(job, inputs, load, settings | {"threshold": threshold}, filtering)
+    if counts:
+        tell(f"kept {counts[True]:,} of {counts.total():,} pairs{' in this run' * job.resume}")
 
 
 def score_schema(labelled: bool) -> Schema:
@@ -69,6 +119,7 @@ def _by_scorer(saved: Saved) -> Work[Pair]:
 def _scoring(net: "System", score: Callable[..., Iterable[float]], threshold: float | None) -> Work[Pair]:
     def work(pairs: Sequence[Pair]) -> list[Record]:
         a, b = zip(*pairs, strict=True)
-        return [score_record(value, threshold) for value in score(a, b, progress=False)]
+        scored = zip(pairs, score(a, b, progress=False), strict=True)
+        return [score_record(value, threshold) | {"pair": pair} for pair, value in scored]
 
     return pair_work(net, work)

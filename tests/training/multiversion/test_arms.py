@@ -13,7 +13,7 @@ from paranet_jax.checkpoints.loading import describe
 from paranet_jax.cli.commands.train import read_settings
 from paranet_jax.cli.main import main
 from paranet_jax.evaluation import arms
-from paranet_jax.training.batches import Batches, Share
+from paranet_jax.training.batches import Share, corpus_batches
 from paranet_jax.training.multiversion.arms import chosen_versions, with_corpora
 from paranet_jax.training.preparation import entries
 from paranet_jax.training.run import train
@@ -45,7 +45,7 @@ def one_epoch(settings, folder):
     train_entries = [entry for entry in entries(settings.data, workdir.data) if entry.part == "train"]
     paths = {tuple(model.tokenizer.encode(prompt)[:-1]): path for path, prompt in model.prompts.trained.items()}
     drawn, tags = Counter(), len(next(iter(paths)))
-    for batch in Batches(settings, train_entries, model, Share()).once():
+    for batch in corpus_batches(settings, train_entries, model, Share()).once():
         for source, target in zip(batch.sources[0], batch.targets[0], strict=True):
             if target[0] >= 0:
                 texts = (model.tokenizer.decode(ids[ids > 1].tolist()) for ids in (source[tags:], target))
