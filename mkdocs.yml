@@ -13,6 +13,7 @@ nav:
   - How-to guides:
       - how-to/paraphrasing.md
       - how-to/adapters.md
+      - how-to/critic.md
       - how-to/scoring.md
       - how-to/opus-mt.md
       - how-to/evaluating.md
