@@ -165,8 +165,9 @@ def test_equivalence_ranks_the_meaning_above_the_wording(net, source, same, othe
 
 
 def test_nothing_is_invented(found):
-    assert all(len(text.split()) <= (7 if "thank" in text else 4) for text in texts(found["Thanks"]))
-    assert all(text.isupper() and re.search(r"NOT|N'T|NEVER|NO |OUT OF", text) for text in texts(found[CAPITALS]))
+    assert all(len(output.text.split()) <= (7 if "thank" in output.text else 4) for output in found["Thanks"])
+    negated = re.compile(r"NOT|N'T|NEVER|NO |(OUT|EMPTY) OF")
+    assert all(text.isupper() and negated.search(text) for text in texts(found[CAPITALS]))
     assert all(re.fullmatch(r"(Is|Are|Does|Was) .*museum.*\?", text) for text in texts(found[QUESTION])[:1])
 
 
