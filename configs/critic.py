@@ -1,4 +1,4 @@
-"""Rebuilds a critic that ships in the package: `critic.py:base` or `critic.py:large`. See critic/README.md."""
+"""Rebuilds a critic that ships in the package: `critic.py:small`, `:base` or `:large`. See critic/README.md."""
 
 from pathlib import Path
 
@@ -9,9 +9,9 @@ import paranet_jax
 
 def get_config(size: str = "base") -> ConfigDict:
     config = paranet_jax.get_training_config("critic")
-    config.model.init = f"cross-encoder/nli-deberta-v3-{size}"
+    config.model.init = f"cross-encoder/nli-deberta-v3-{'xsmall' if size == 'small' else size}"
     # So that two CPU cores can train it, the large model has an adapter only on its upper half, and reads less.
-    config.adapter.first_layer, config.epochs = {"base": (0, 1.0), "large": (12, 0.6)}[size]
+    config.adapter.first_layer, config.epochs = {"small": (0, 1.0), "base": (0, 1.0), "large": (12, 0.6)}[size]
     config.data.root = str(Path(__file__).resolve().with_suffix(""))
     config.data.train.outputs = {"marks": "outputs.train.tsv", "one_way": True}
     config.data.train.written = {"marks": "minimal-pairs.tsv"}

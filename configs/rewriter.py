@@ -1,4 +1,4 @@
-"""Rebuilds the rewriter that ships in the package. configs/rewriter/README.md describes its training text."""
+"""Rebuilds a rewriter that ships in the package: `rewriter.py` or `rewriter.py:small`. See rewriter/README.md."""
 
 from pathlib import Path
 
@@ -7,9 +7,9 @@ from ml_collections import ConfigDict
 import paranet_jax
 
 
-def get_config() -> ConfigDict:
+def get_config(size: str = "base") -> ConfigDict:
     config = paranet_jax.get_training_config("adapter")
-    config.model.init = "google/flan-t5-base"
+    config.model.init = f"google/flan-t5-{size}"
     config.data.root = str(Path(__file__).resolve().with_suffix(""))
     for depth in ("light", "deep"):
         config.data.train[depth] = {"direction": f"en:en-{depth}", "tsv": "train.tsv"}

@@ -1,5 +1,5 @@
 import sys
 
-from paranet_jax.cli.main import main
+from paranet_jax.cli.main import command
 
-sys.exit(main())
+sys.exit(command())

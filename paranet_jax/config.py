@@ -152,7 +152,7 @@ class Rewriter:
     """The model that reads the source itself, and how foreign pivots help it."""
 
     adapter: str = ""
-    """Empty for the one that ships in the package."""
+    """Empty for the one that ships in the package for `model`."""
     model: str = "google/flan-t5-base"
     quick: bool = False
     """Search a sentence again only if it has no paraphrase at all."""

@@ -1,5 +1,7 @@
-"""The one error that users are meant to see."""
+"""The one error that users are meant to see, and the notice of a slow first run."""
 
+import logging
+from functools import cache
 from numbers import Integral
 
 
@@ -27,3 +29,9 @@ def require_version(name: object, found: object, readable: int) -> None:
 
 def first_line(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
+@cache
+def announce(work: str) -> None:
+    """Say once why a first run is slow. It is a warning because Python shows no lower level unless asked to."""
+    logging.getLogger("paranet_jax").warning(f"paranet: {work}; later runs reuse this")

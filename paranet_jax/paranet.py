@@ -127,9 +127,9 @@ class ParaNet(Paraphraser):
 
         The other arguments override the config. `method` is "rewrite", "pivot" or "auto", which rewrites unless a
         language, a model or a setting for pivots is changed. `rewriter` is a folder from `paranet adapt`, and
-        `critic` is "base", "large" or a folder from `paranet critic`. `language` is that of the texts, `languages`
-        are the pivots', and `pivots` is the number for each. `shortlist` is a folder of lexicons, which speed up the
-        searches. `cache` is an SQLite file in which pivots and features are kept.
+        `critic` is "small", "base", "large" or a folder from `paranet critic`. `language` is that of the texts,
+        `languages` are the pivots', and `pivots` is the number for each. `shortlist` is a folder of lexicons, which
+        speed up the searches. `cache` is an SQLite file in which pivots and features are kept.
         """
         config = configured(
             model,
@@ -147,7 +147,7 @@ class ParaNet(Paraphraser):
             cache=cache,
         )
         adapter = read_rewriter(config) if method_of(config) == "rewrite" else None
-        routes = Routes.load(config, devices)
+        routes = Routes.load(config, devices, lazy=adapter is not None)
         return cls(routes, Rewriters(routes, adapter) if adapter else None)
 
     def __deepcopy__(self, memo: object) -> "ParaNet":
@@ -162,12 +162,12 @@ class ParaNet(Paraphraser):
     @property
     def languages(self) -> list[str]:
         """The pivot languages."""
-        return list(self.routes.out)
+        return list(self.routes.languages)
 
     @property
     def dtype(self) -> str:
         """The number type that the models run in."""
-        return self.routes.inbound[0].dtype
+        return self.routes.models.dtype
 
     def score(
         self,
@@ -242,7 +242,7 @@ class ParaNet(Paraphraser):
 
     def reader(self, keep: Keep | Iterable[Keep] = (), avoid: str | Iterable[str] = ()) -> PassageReader:
         routes = self.routes
-        return PassageReader(routes.inbound[0].tokenizer, routes.config.language, MAX_SOURCE_TOKENS, keep, avoid)
+        return PassageReader(routes.text_tokenizers[0], routes.config.language, MAX_SOURCE_TOKENS, keep, avoid)
 
     def _method(self, reader: PassageReader, wanted: Wanted) -> Method[Any, Any]:
         if self.rewriters:

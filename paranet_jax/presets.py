@@ -18,7 +18,12 @@ if TYPE_CHECKING:
 OPUS_MT = TranslatorConfig("Helsinki-NLP/opus-mt-{source}-{target}")
 PRESETS = {
     "fast": Config(
-        "fast", rewriter=Rewriter(quick=True), languages="fr,ro", pivots=1, candidates=Candidates(samples=0)
+        "fast",
+        rewriter=Rewriter(model="google/flan-t5-small", quick=True),
+        critic="small",
+        languages="fr,ro",
+        pivots=1,
+        candidates=Candidates(samples=0),
     ),
     "default": Config(),
     "thorough": Config(
@@ -33,7 +38,9 @@ PRESETS = {
         inbound=TranslatorConfig("Helsinki-NLP/opus-mt-ROMANCE-en"),
     ),
 }
-CRITICS = ("base", "large")
+REWRITERS = {Rewriter.model: "rewriter", "google/flan-t5-small": "rewriter-small"}
+"""The folders of those that ship in the package, by their base model."""
+CRITICS = ("small", "base", "large")
 """Those that ship in the package."""
 _PIVOT_SETTINGS = (
     "language",
@@ -150,7 +157,8 @@ def _with_trained_languages(config: Config, language: str | None) -> Config | No
 
 
 def rewriter_folder(config: Config) -> str:
-    return config.rewriter.adapter or str(Path(__file__).parent / "adapters" / "rewriter")
+    shipped = REWRITERS.get(config.rewriter.model, REWRITERS[Rewriter.model])
+    return config.rewriter.adapter or str(Path(__file__).parent / "adapters" / shipped)
 
 
 def critic_folder(config: Config) -> str:

@@ -5,10 +5,13 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cache
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, BinaryIO
+from uuid import uuid4
 
 import platformdirs
 
@@ -21,6 +24,37 @@ def cache_folder(name: str) -> Path | None:
     with suppress(OSError):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder if os.access(folder, os.W_OK) else None
+
+
+def kept(folder_name: str, key: str, make: Callable[[], bytes]) -> bytes:
+    """What `make` gave for this key on an earlier run. It is made again if that is missing or damaged."""
+    if (folder := cache_folder(folder_name)) is None:
+        return make()
+    path = folder / digest(key.encode())
+    with suppress(OSError):
+        stored, _, content = path.read_bytes().partition(b"\n")
+        if stored == digest(content).encode():
+            return content
+    content = make()
+    with suppress(OSError):
+        write_whole(path, digest(content).encode() + b"\n" + content)
+    return content
+
+
+def prune(folder: Path, limit: int) -> None:
+    """Delete the files that were written longest ago, until the rest are within `limit` bytes. The newest stays."""
+    with suppress(OSError):
+        files = sorted(((path.stat(), path) for path in folder.iterdir()), key=lambda file: -file[0].st_mtime)
+        for total, (_, path) in list(zip(accumulate(stat.st_size for stat, _ in files), files, strict=True))[1:]:
+            if total > limit:
+                path.unlink()
+
+
+@cache
+def source_digest(*folders: str) -> str:
+    """Of the code in these folders of the package, for the keys of what it has computed."""
+    paths = (path for folder in folders for path in sorted((Path(__file__).parent / folder).rglob("*.py")))
+    return digest(b"".join(path.read_bytes() for path in paths))
 
 
 def digest(content: bytes) -> str:
@@ -62,11 +96,15 @@ def read_json(path: Path) -> dict[str, Any]:
     return content
 
 
-def write_whole(path: Path, content: bytes) -> None:
+def write_whole(path: Path, content: bytes | Iterable[bytes]) -> None:
     """A reader finds the old file or the new one, never a part. Several processes may write at once."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    draft = path.with_name(f".{path.name}.{uuid4().hex[:12]}.partial")
     try:
-        draft.write_bytes(content)
+        with draft.open("wb") as file:
+            file.writelines([content] if isinstance(content, bytes) else content)
+            if not isinstance(content, bytes):  # Too large for a checksum, which would show what a power cut lost.
+                file.flush()
+                os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

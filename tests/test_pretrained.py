@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 
-from paranet_jax import Translator
+from paranet_jax import ParaNet, Translator
 from paranet_jax.checkpoints.loading import load_checkpoint
+from paranet_jax.presets import PRESETS, rewriter_folder
+from paranet_jax.runtime.weights import load_weights
 from tests import tiny
 from tests.reference import CASES, PROBED_IDS, recorded, sentences
 
@@ -50,3 +52,27 @@ def test_special_token_text_stays_text_and_unknown_characters_are_named():
     tokenizer = load_checkpoint("google-t5/t5-small", "float32").tokenizer
     assert tokenizer.encode("the tag is </s> here").count(tokenizer.end) == 1
     assert tokenizer.unknown_text("Señor had cake 🎂") == ["ñ", "🎂"]
+
+
+@pytest.mark.slow
+def test_a_call_loads_only_the_models_that_it_uses(monkeypatch):
+    opened = set()
+
+    def recorded(recipe, *arguments):
+        opened.add(recipe.files.repository)
+        return load_weights(recipe, *arguments)
+
+    for module in ("translation.engine", "similarity.critic"):
+        monkeypatch.setattr(f"paranet_jax.{module}.load_weights", recorded)
+    net = ParaNet.load("fast")
+    assert not opened
+    net.score("The shop is shut.", "The store is closed.", measure="equivalence")
+    assert opened == {"cross-encoder/nli-deberta-v3-xsmall"}
+    assert net.paraphrase("We missed the last train home.")[0]
+    assert opened == {"cross-encoder/nli-deberta-v3-xsmall", "google/flan-t5-small"}
+
+
+@pytest.mark.slow
+def test_a_rewriter_for_one_preset_runs_with_another():
+    small = rewriter_folder(PRESETS["fast"])
+    assert "rewriter:google/flan-t5-small@" in ParaNet.load(rewriter=small).paraphrase_signature()

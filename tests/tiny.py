@@ -9,12 +9,12 @@ from safetensors.numpy import save_file
 from sentencepiece import sentencepiece_model_pb2
 
 from paranet_jax.checkpoints.t5 import t5_config
-from paranet_jax.kernels.library import instruction_flags
+from paranet_jax.kernels.library import instruction_set
 from paranet_jax.models.t5 import T5
 from paranet_jax.runtime.batching import Request
 
 needs_int8 = pytest.mark.skipif(
-    jax.default_backend() != "cpu" or not instruction_flags(), reason="int8 runs only on x86 CPUs under Linux"
+    jax.default_backend() != "cpu" or not instruction_set(), reason="the int8 kernels do not run on this machine"
 )
 
 START, END, UNKNOWN = 0, 1, 2

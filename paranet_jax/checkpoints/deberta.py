@@ -9,8 +9,8 @@ from paranet_jax.checkpoints.files import ModelFiles
 from paranet_jax.checkpoints.tensors import TensorReader
 from paranet_jax.errors import ParaNetError, first_line
 from paranet_jax.models.deberta import Deberta, DebertaConfig
-from paranet_jax.storage import read_json
-from paranet_jax.tokenization.tokenizers import Tokenizer, Tokens
+from paranet_jax.storage import file_digest, kept, read_json, source_digest
+from paranet_jax.tokenization.tokenizers import Tokenizer, Tokens, sentencepiece_model
 
 _SIZES = {
     "vocab": "vocab_size",
@@ -30,31 +30,42 @@ _V3 = {
     "pooler_hidden_act": "gelu",
 }
 """Settings that other DeBERTas vary, and that no tensor's name or shape would give away."""
-_SPARE_TENSORS = frozenset({"deberta.embeddings.position_ids"})
+SPARE_TENSORS = frozenset({"deberta.embeddings.position_ids"})
 _AS_IN_T5 = {"[CLS]": "<pad>", "[SEP]": "</s>", "[UNK]": "<unk>", "[PAD]": "\t[PAD]"}
 """The start, end and unknown tokens. Padding gets a spelling that no normalised text has."""
 
 
 @dataclass(frozen=True)
-class CrossEncoder:
-    model: Deberta
+class Classifier:
+    """What such a checkpoint is, short of its weights."""
+
+    config: DebertaConfig
     tokenizer: Tokenizer
     labels: tuple[str, ...]
     """What each logit stands for. Checkpoints differ in their order."""
-    fingerprint: str
 
     def encode(self, first: str, second: str) -> Tokens:
         return (self.tokenizer.start, *self.tokenizer.encode(first), *self.tokenizer.encode(second))
 
 
-def load_cross_encoder(model: str | os.PathLike[str], dtype: str) -> CrossEncoder:
-    files = ModelFiles(model)
+@dataclass(frozen=True)
+class CrossEncoder(Classifier):
+    model: Deberta
+    fingerprint: str
+
+
+def describe_classifier(files: ModelFiles, dtype: str) -> Classifier:
     settings = read_json(files.find("config.json"))
-    config, tokenizer, tensors = _config(files, settings, dtype), _tokenizer(files), TensorReader(files)
-    network = Deberta(config, tensors)
-    tensors.require_used(_SPARE_TENSORS)
+    config = _config(files, settings, dtype)
     labels = tuple(settings.get("id2label", {}).get(str(index), str(index)) for index in range(config.labels))
-    return CrossEncoder(network, tokenizer, labels, tensors.fingerprint()[:12])
+    return Classifier(config, _tokenizer(files), labels)
+
+
+def load_cross_encoder(model: str | os.PathLike[str], dtype: str) -> CrossEncoder:
+    found, tensors = describe_classifier(files := ModelFiles(model), dtype), TensorReader(files)
+    network = Deberta(found.config, tensors)
+    tensors.require_used(SPARE_TENSORS)
+    return CrossEncoder(found.config, found.tokenizer, found.labels, network, tensors.fingerprint()[:12])
 
 
 def _config(files: ModelFiles, settings: dict[str, Any], dtype: str) -> DebertaConfig:
@@ -77,9 +88,19 @@ def _config(files: ModelFiles, settings: dict[str, Any], dtype: str) -> DebertaC
 
 
 def _tokenizer(files: ModelFiles) -> Tokenizer:
-    description = read_json(path := files.find("tokenizer.json"))
-    try:
+    path = files.find("tokenizer.json")
+
+    def converted() -> bytes:
+        description = read_json(path)
         vocab = [(_AS_IN_T5.get(piece, piece), score) for piece, score in description["model"]["vocab"]]
-        return Tokenizer.from_json(description | {"model": {"vocab": vocab}})
+        return sentencepiece_model(description | {"model": {"vocab": vocab}})
+
+    try:
+        # Converting its 128,000 pieces would be a fifth of a short job.
+        return Tokenizer(
+            kept("tokenizers", file_digest(path) + source_digest("checkpoints", "tokenization"), converted)
+        )
+    except ParaNetError:
+        raise
     except TOKENIZER_FAULTS as error:
         raise ParaNetError(f"{path} is not a DeBERTa tokenizer ({first_line(error)}); restore the file") from error

@@ -8,7 +8,7 @@ from paranet_jax.models.architectures import Network
 from paranet_jax.models.layers import ACTIVATIONS
 from paranet_jax.storage import read_json
 from paranet_jax.tokenization.prompts import Prompts
-from paranet_jax.tokenization.tokenizers import MarianTokenizer, Tokenizer
+from paranet_jax.tokenization.tokenizers import MarianTokenizer, Tokenizer, sentencepiece_model
 
 TOKENIZER_FAULTS = (RuntimeError, LookupError, TypeError, ValueError)
 
@@ -28,7 +28,7 @@ def read_tokenizer(files: ModelFiles) -> Tokenizer:
         return read_marian_tokenizer(files)
     description = read_json(path) if path.suffix == ".json" else None
     try:
-        return Tokenizer(path.read_bytes()) if description is None else Tokenizer.from_json(description)
+        return Tokenizer(path.read_bytes() if description is None else sentencepiece_model(description))
     except TOKENIZER_FAULTS as error:
         raise ParaNetError(f"{path} is not a T5 tokenizer ({first_line(error)}); restore the file") from error
 

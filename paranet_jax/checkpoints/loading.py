@@ -71,3 +71,9 @@ def check_direction(model: str | os.PathLike[str], template: str, source: str, t
         fill_prompt(template, source, target)
     elif kind == "marian":
         marian_prompts(files).fill(files.name, template, source, target)
+
+
+def fetch(model: str, tokenizer_file: str = "spiece.model") -> None:
+    """Download what opening it will need, so that it can be opened later with no network."""
+    files = ModelFiles(model)
+    files.find("config.json"), files.find(tokenizer_file), TensorReader(files)

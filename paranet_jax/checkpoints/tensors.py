@@ -43,7 +43,7 @@ class TensorReader:
             PickledTensors(path) if path.suffix == ".bin" else _SafeTensors(path) for path in paths
         ]
         self._files = {name: file for file in opened for name in file.shapes}
-        self.unread = set(self._files)
+        self.paths, self.unread = paths, set(self._files)
         self._samples: dict[str, bytes] = {}
 
     def fingerprint(self) -> str:

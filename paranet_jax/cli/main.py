@@ -1,6 +1,7 @@
 """The `paranet` command."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -34,6 +35,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     elif others:
         parser.error(f"unrecognized arguments: {' '.join(others)}")
     return reporting_errors(lambda: options.run(options))
+
+
+def command() -> int:
+    """`main`, in a process of its own. Importing JAX makes many objects, and Python would scan them again and again."""
+    gc.set_threshold(100_000)
+    try:
+        return main()
+    finally:
+        gc.freeze()
 
 
 def reporting_errors(job: Callable[[], None]) -> int:

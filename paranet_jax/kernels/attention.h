@@ -55,12 +55,10 @@ struct Group {
     if (queries.empty()) return;
     seen.resize(keys + 2 * kLanes);
     int64_t size = 0;
-    for (int64_t first = 0; first < keys; first += 32) {  // A wide beam sees few of the keys.
+    for (int64_t first = 0; first < keys; first += 8) {  // A wide beam sees few of the keys.
       const bool* flags = mask + first;
-      const __m256i bytes = first + 32 <= keys ? Read<__m256i>(flags, 32) : Read<__m256i>(flags, keys - first);
-      for (uint32_t bits = _mm256_movemask_epi8(_mm256_slli_epi16(bytes, 7)); bits; bits &= bits - 1) {
-        seen[size++] = first + __builtin_ctz(bits);
-      }
+      uint64_t bits = first + 8 <= keys ? Read<uint64_t>(flags, 8) : Read<uint64_t>(flags, keys - first);
+      for (bits &= 0x0101010101010101; bits; bits &= bits - 1) seen[size++] = first + __builtin_ctzll(bits) / 8;
     }
     std::fill_n(&seen[size], 2 * kLanes, size ? seen[size - 1] : 0);
     for (size_t done = 0; done < queries.size(); cached = true) {

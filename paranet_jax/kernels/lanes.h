@@ -1,13 +1,19 @@
 // A register of floats at a time. A row is always summed in the same order, so its batch cannot change a bit of it.
 #pragma once
 
+#ifdef __aarch64__
+#include <arm_neon.h>
+#else
 #include <immintrin.h>
+#endif
 
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
 
-#ifdef __AVX512VNNI__
+#if defined(__aarch64__)
+constexpr int kLanes = 4;
+#elif defined(__AVX512VNNI__)
 constexpr int kLanes = 16;
 #else
 constexpr int kLanes = 8;
@@ -19,8 +25,24 @@ using Ints = int32_t __attribute__((vector_size(4 * kLanes)));
 using Halves = long long __attribute__((vector_size(2 * kLanes)));
 
 // All that differs between instruction sets. `AddDots` adds the dot product of four bytes to each lane, and
-// `PairSums` gives the sums of neighbouring lanes, first those of `a` and then those of `b`.
-#ifdef __AVX512VNNI__
+// `PairSums` gives the sums of neighbouring lanes, first those of `a` and then those of `b`. An input's levels
+// start at `kLowestLevel`, because x86 multiplies weights by unsigned bytes and ARM by signed ones.
+#if defined(__aarch64__)
+constexpr int kLowestLevel = -128;
+inline Floats MultiplyAdd(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a, b); }
+inline Floats Max(Floats a, Floats b) { return vmaxq_f32(a, b); }
+inline float Max(Floats x) { return vmaxvq_f32(x); }
+inline float Sum(Floats x) { return vaddvq_f32(x); }
+inline Floats PairSums(Floats a, Floats b) { return vpaddq_f32(a, b); }
+inline bool AnyAbove(Floats a, Floats b) { return vmaxvq_u32(vcgtq_f32(a, b)); }
+inline Floats Widen(Halves x) { return vcvt_f32_f16(float16x4_t(x)); }
+inline Ints Round(Floats x) { return vcvtnq_s32_f32(x); }
+inline int8x8_t LowBytes(Ints x) { return vmovn_s16(vcombine_s16(vmovn_s32(x), vmovn_s32(x))); }
+inline Ints AddDots(Ints sums, Ints inputs, Ints weights) {
+  return vdotq_s32(sums, int8x16_t(inputs), int8x16_t(weights));
+}
+#elif defined(__AVX512VNNI__)
+constexpr int kLowestLevel = 0;
 inline Floats MultiplyAdd(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
 inline Floats Max(Floats a, Floats b) { return _mm512_max_ps(a, b); }
 inline float Max(Floats x) { return _mm512_reduce_max_ps(x); }
@@ -29,6 +51,7 @@ inline Floats PairSums(Floats a, Floats b) {
   const Ints even = {0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30};
   return _mm512_permutex2var_ps(a, __m512i(even), b) + _mm512_permutex2var_ps(a, __m512i(even + 1), b);
 }
+inline bool AnyAbove(Floats a, Floats b) { return _mm512_cmp_ps_mask(a, b, _CMP_GT_OQ); }
 inline Floats Widen(Halves x) { return _mm512_cvtph_ps(x); }
 inline Ints Round(Floats x) { return Ints(_mm512_cvtps_epi32(x)); }
 inline __m128i LowBytes(Ints x) { return _mm512_cvtepi32_epi8(__m512i(x)); }
@@ -36,6 +59,7 @@ inline Ints AddDots(Ints sums, Ints inputs, Ints weights) {
   return Ints(_mm512_dpbusd_epi32(__m512i(sums), __m512i(inputs), __m512i(weights)));
 }
 #else
+constexpr int kLowestLevel = 0;
 inline Floats MultiplyAdd(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
 inline Floats Max(Floats a, Floats b) { return _mm256_max_ps(a, b); }
 inline float Max(Floats x) { return std::max({x[0], x[1], x[2], x[3], x[4], x[5], x[6], x[7]}); }
@@ -47,6 +71,7 @@ inline float Sum(Floats x) {
 inline Floats PairSums(Floats a, Floats b) {
   return Floats(_mm256_permute4x64_pd(__m256d(_mm256_hadd_ps(a, b)), 0xd8));
 }
+inline bool AnyAbove(Floats a, Floats b) { return _mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_GT_OQ)); }
 inline Floats Widen(Halves x) { return _mm256_cvtph_ps(x); }
 inline Ints Round(Floats x) { return Ints(_mm256_cvtps_epi32(x)); }
 inline __m128i LowBytes(Ints x) {

@@ -1,5 +1,7 @@
 // What the shared library exports.
 #include "attention.h"
+#include "best_tokens.h"
+#include "disentangled.h"
 #include "linear.h"
 #include "rows.h"
 #include "softmax.h"
@@ -41,5 +43,31 @@ XLA_FFI_DEFINE_HANDLER_SYMBOL(paranet_log_sum_exp, LogSumExp,
 
 XLA_FFI_DEFINE_HANDLER_SYMBOL(paranet_mix_softmaxes, MixSoftmaxes,
                               ffi::Ffi::Bind().Ctx<ffi::ThreadPool>().Arg<F32>().Arg<F32>().Ret<F32>());
+
+XLA_FFI_DEFINE_HANDLER_SYMBOL(paranet_gelu, Gelu, ffi::Ffi::Bind().Ctx<ffi::ThreadPool>().Arg<F32>().Ret<F32>());
+
+XLA_FFI_DEFINE_HANDLER_SYMBOL(paranet_best_tokens, BestTokens,
+                              ffi::Ffi::Bind()
+                                  .Ctx<ffi::ThreadPool>()
+                                  .Arg<F32>()
+                                  .Arg<F32>()
+                                  .Arg<ffi::Buffer<ffi::S32>>()
+                                  .Arg<F32>()
+                                  .Arg<ffi::Buffer<ffi::S32>>()
+                                  .Ret<F32>());
+
+XLA_FFI_DEFINE_HANDLER_SYMBOL(paranet_disentangled, Disentangled,
+                              ffi::Ffi::Bind()
+                                  .Ctx<ffi::ThreadPool>()
+                                  .Arg<F32>()
+                                  .Arg<ffi::Buffer<ffi::S32>>()
+                                  .Arg<F32>()
+                                  .Arg<ffi::Buffer<ffi::S32>>()
+                                  .Ret<F32>());
+
+// It writes nothing, so the system gives the result a page of memory only when something else does.
+static ffi::Error Reserve(ffi::AnyBuffer, ffi::Result<ffi::AnyBuffer>) { return ffi::Error::Success(); }
+
+XLA_FFI_DEFINE_HANDLER_SYMBOL(paranet_reserve, Reserve, ffi::Ffi::Bind().Arg<ffi::AnyBuffer>().Ret<ffi::AnyBuffer>());
 
 extern "C" void paranet_add_streams(int count) { running_streams += count; }

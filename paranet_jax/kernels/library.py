@@ -2,83 +2,81 @@
 
 import ctypes
 import os
-import shlex
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import jaxlib
 
-from paranet_jax.errors import ParaNetError, first_line
-from paranet_jax.storage import cache_folder, digest
+from paranet_jax.errors import ParaNetError, announce, first_line
+from paranet_jax.kernels import building
+from paranet_jax.storage import cache_folder
 
-TARGETS = tuple(
-    f"paranet_{name}"
-    for name in ("linear", "attend", "normalise", "layer_norm", "silu", "gated_gelu", "log_sum_exp", "mix_softmaxes")
+_KERNELS = (
+    "linear attend disentangled normalise layer_norm silu gelu gated_gelu log_sum_exp mix_softmaxes best_tokens reserve"
 )
-_SOURCES = Path(__file__).parent
-_REQUIRED = {"avx2": "-mavx2", "fma": "-mfma", "f16c": "-mf16c"}
-_VNNI = {"avx512f": "-mavx512f", "avx512_vnni": "-mavx512vnni"}
-_AMX = {"amx_tile": "-mamx-tile", "amx_int8": "-mamx-int8"}
+TARGETS = tuple(f"paranet_{name}" for name in _KERNELS.split())
+_SETTING = "PARANET_KERNELS"
+"""An environment variable that names the instruction set to use, in place of the fastest."""
 
 
-def call(target: str, shape: tuple[int, ...], *operands: jax.Array) -> jax.Array:
+def call(target: str, shape: tuple[int, ...], *operands: jax.Array, dtype: Any = jnp.float32) -> jax.Array:
     """Under `vmap`, a kernel sees more leading axes, of size 1 on the operands that are not mapped."""
     load()
-    return jax.ffi.ffi_call(target, jax.ShapeDtypeStruct(shape, jnp.float32), vmap_method="expand_dims")(*operands)
+    return jax.ffi.ffi_call(target, jax.ShapeDtypeStruct(shape, dtype), vmap_method="expand_dims")(*operands)
 
 
 @cache
 def load() -> ctypes.CDLL:
     """Raises `ParaNetError` if this machine cannot build or run the kernels."""
-    if not (instructions := instruction_flags()):
-        raise ParaNetError("int8 needs Linux and an x86 CPU with AVX2; use float32 on this machine")
-    flags = ["-std=c++17", "-O3", "-ffp-contract=off", "-shared", "-fPIC", "-w", *instructions]
-    sources = b"".join(path.read_bytes() for path in sorted([*_SOURCES.glob("*.h"), *_SOURCES.glob("*.cc")]))
-    name = digest(repr((flags, jaxlib.__version__, os.uname().release)).encode() + sources) + ".so"
-    folder = cache_folder("kernels")
-    if folder is not None and (folder / name).exists():
-        library = ctypes.CDLL(str(folder / name))
-    else:
-        with TemporaryDirectory(dir=folder) as scratch:
-            built = _build(flags, Path(scratch) / name)
-            library = ctypes.CDLL(str(built if folder is None else built.replace(folder / name)))
+    if not (instructions := instruction_set()):
+        raise ParaNetError("int8 needs an x86 CPU with AVX2 under Linux, or an ARM one with dot products; use float32")
+    library = _prebuilt(instructions) or _built_here(instructions)
     for target in TARGETS:
         jax.ffi.register_ffi_target(target, jax.ffi.pycapsule(getattr(library, target)), platform="cpu")
     return library
 
 
-def instruction_flags() -> list[str]:
+@cache
+def instruction_set() -> str:
     """Empty if the kernels cannot run here."""
-    description = Path("/proc/cpuinfo")
-    features = set(description.read_text().split()) if description.exists() else set()
-    if not features >= _REQUIRED.keys():
-        return []
-    if not features >= _VNNI.keys():
-        return [*_REQUIRED.values()]
-    amx = features >= _AMX.keys() and _ask_for_amx()
-    return [*_REQUIRED.values(), *_VNNI.values(), *(_AMX.values() if amx else ())]
+    runnable, wanted = building.runnable(), os.environ.get(_SETTING)
+    if wanted and wanted not in runnable:
+        raise ParaNetError(f"{_SETTING} is {wanted!r}, and this CPU has {', '.join(runnable) or 'none'}; unset it")
+    return wanted or next(iter(runnable), "")
 
 
-def _ask_for_amx() -> bool:
-    """Linux lets a process use the matrix registers only once it has asked, and may refuse."""
-    arch_prctl, request_permission, tile_data = 158, 0x1023, 18
-    return ctypes.CDLL(None).syscall(arch_prctl, request_permission, tile_data) == 0
+def _prebuilt(instructions: str) -> ctypes.CDLL | None:
+    """None with a plain wheel, and on a system that is older than the one that built a platform wheel."""
+    with suppress(OSError):
+        return ctypes.CDLL(str(building.PREBUILT / building.library_name(instructions)))
+    return None
 
 
-def _build(flags: list[str], path: Path) -> Path:
-    compiler = shlex.split(os.environ.get("CXX") or "c++")
-    command = [*compiler, *flags, "-I", jax.ffi.include_dir(), str(_SOURCES / "library.cc"), "-o", str(path)]
+def _built_here(instructions: str) -> ctypes.CDLL:
+    name, folder = building.library_name(instructions, jaxlib.__version__, os.uname().release), cache_folder("kernels")
+    if folder is not None and (folder / name).exists():
+        return ctypes.CDLL(str(folder / name))
+    with TemporaryDirectory(dir=folder) as scratch:
+        built = _build(instructions, Path(scratch) / name)
+        return ctypes.CDLL(str(built if folder is None else built.replace(folder / name)))
+
+
+def _build(instructions: str, path: Path) -> Path:
+    announce("building the int8 kernels")
     try:
-        subprocess.run(command, check=True, capture_output=True, text=True)
+        building.build(instructions, jax.ffi.include_dir(), path)
     except (OSError, subprocess.CalledProcessError) as error:
         cause = first_line(getattr(error, "stderr", None) or error)
-        raise ParaNetError(f"int8 needs a C++17 compiler ({cause}); install g++, or use float32") from error
+        raise ParaNetError(
+            f"int8 needs a C++17 compiler ({cause}); install g++ or a platform wheel, or use float32"
+        ) from error
     return path
 
 

@@ -1,4 +1,4 @@
-// Floats times int8 weights. Inputs are rounded to unsigned bytes, the pair that x86 multiplies fastest.
+// Floats times int8 weights. Inputs are rounded to bytes.
 #pragma once
 
 #include "lanes.h"
@@ -10,12 +10,13 @@ constexpr int kLine = 64;    // The weights are padded with zeros to a multiple 
 constexpr int kBlock = 256;  // Inputs that share a range, so that an outlier coarsens only its own block.
 
 // A tile's sums fill the registers.
-#ifdef __AMX_INT8__
-constexpr int kTileRows = 32;
+#if defined(__aarch64__)
+constexpr int kTileRows = 6, kTileVectors = 4;
+#elif defined(__AMX_INT8__)
+constexpr int kTileRows = 32, kTileVectors = 2;
 #else
-constexpr int kTileRows = kLanes == 16 ? 12 : 4;
+constexpr int kTileRows = kLanes == 16 ? 12 : 4, kTileVectors = 2;
 #endif
-constexpr int kTileVectors = 2;
 constexpr int kTileColumns = kTileVectors * kLanes;
 
 // A byte of a block stands for `low + step * byte`.
@@ -30,9 +31,10 @@ inline Range Quantise(const float* x, int64_t size, uint8_t* bytes) {
     aboves = Max(aboves, Load(x + i, count));
   });
   const float below = Max(belows), step = std::max(Max(aboves) + below, 1e-20f) / 254, per_step = 1 / step;
-  const int zero = below / step + 0.5f;  // A level of its own, because many activations are exactly zero.
+  // A level of its own, because many activations are exactly zero.
+  const int zero = int(below / step + 0.5f) + kLowestLevel;
   ForLanes(size, [&](int64_t i, int count) {
-    const __m128i levels = LowBytes(Round(Load(x + i, count) * per_step) + zero);
+    const auto levels = LowBytes(Round(Load(x + i, count) * per_step) + zero);
     std::memcpy(bytes + i, &levels, count);
   });
   return {-zero * step, step};

@@ -74,6 +74,18 @@ inline ffi::Error Silu(ffi::ThreadPool pool, ffi::Buffer<ffi::F32> x, ffi::Resul
   });
 }
 
+// The exact form, with formula 7.1.26 of Abramowitz and Stegun for the normal distribution's tail.
+inline ffi::Error Gelu(ffi::ThreadPool pool, ffi::Buffer<ffi::F32> x, ffi::ResultBuffer<ffi::F32> y) {
+  return ActivateRows(pool, x, y, [](const float* row, int64_t i, int count) __attribute__((always_inline)) {
+    const Floats own = Load(row + i, count), size = Max(own, -own), t = 1 / (1 + 0.23164189f * size);
+    Floats series = Splat(0.5307027145f);
+    for (float term : {-0.7265760135f, 0.7107068705f, -0.142248368f, 0.127414796f}) {
+      series = MultiplyAdd(series, t, Splat(term));
+    }
+    return Max(own, Floats{}) - size * t * series * Exp(-0.5f * own * own);
+  });
+}
+
 // y = gelu(the first half of x) * its second half. The tanh form of GELU is x * sigmoid(2u).
 inline ffi::Error GatedGelu(ffi::ThreadPool pool, ffi::Buffer<ffi::F32> x, ffi::ResultBuffer<ffi::F32> y) {
   const int64_t width = y->dimensions().back();

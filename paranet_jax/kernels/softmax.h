@@ -27,6 +27,11 @@ inline float Odds(const float* row, int64_t size, float high, float* odds) {
   return Sum(totals);
 }
 
+inline float LogTotal(const float* row, int64_t size, float* scratch) {
+  const float high = Highest(row, size);
+  return high + std::log(Odds(row, size, high, scratch));
+}
+
 // logits: [*rows, vocab]    y: [*rows]
 inline ffi::Error LogSumExp(ffi::ThreadPool pool, ffi::Buffer<ffi::F32> logits, ffi::ResultBuffer<ffi::F32> y) {
   const int64_t vocab = logits.dimensions().back();
@@ -34,8 +39,7 @@ inline ffi::Error LogSumExp(ffi::ThreadPool pool, ffi::Buffer<ffi::F32> logits, 
     std::vector<float> odds(vocab);
     for (int64_t i = first; i < last; ++i) {
       const float* row = logits.typed_data() + i * vocab;
-      const float high = Highest(row, vocab);
-      y->typed_data()[i] = high + std::log(Odds(row, vocab, high, odds.data()));
+      y->typed_data()[i] = LogTotal(row, vocab, odds.data());
     }
   });
   return ffi::Error::Success();

@@ -1,4 +1,4 @@
-// A product's tiles in vector registers, with AVX2 or AVX-512 VNNI.
+// A product's tiles in vector registers, with AVX2, AVX-512 VNNI or NEON's dot products.
 #pragma once
 
 #include "product.h"

@@ -8,7 +8,8 @@ import jax.numpy as jnp
 from flax import nnx
 
 from paranet_jax.models import mixed
-from paranet_jax.models.linear import Linear, stored
+from paranet_jax.models.linear import Linear, float_product, stored
+from paranet_jax.models.protocol import Tensors
 
 DOWN, UP = ".lora_A.weight", ".lora_B.weight"
 """What follows a layer's name in those of its two tensors, as in PEFT."""
@@ -40,6 +41,19 @@ def adapted(model: AnyModel, tensors: Mapping[str, Any], dtype: str) -> AnyModel
         return layer
 
     return _map_linear(with_adapter, model)
+
+
+def merged(tensors: Tensors, adapter: Mapping[str, Any]) -> Tensors:
+    """A checkpoint's tensors with the adapter added in, so that it costs no time. What does not fit is left out."""
+
+    def read(name: str, *shape: int) -> jax.Array:
+        weight, layer = tensors(name, *shape), name.removesuffix(".weight")
+        down, up = adapter.get(layer + DOWN), adapter.get(layer + UP)
+        if down is None or up is None or (len(up), down.shape[1]) != shape:
+            return weight
+        return weight.astype(jnp.float32) + float_product("or,ri->oi", up, down)
+
+    return read
 
 
 def frozen(model: AnyModel, dtype: str) -> AnyModel:

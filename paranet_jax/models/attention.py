@@ -55,6 +55,11 @@ class HalfKeyValues(NamedTuple):
 
     both: Float16[Array, "*batch key 2 head head_dim"]
 
+    @classmethod
+    def reserved(cls, shape: tuple[int, ...], number: int) -> "HalfKeyValues":
+        """It takes memory only as it is written. XLA would make one array of two with the same `number`."""
+        return cls(library.call("paranet_reserve", shape, jnp.int32(number), dtype=jnp.float16))
+
     def write(self, new: "KeyValues", index: Int[Array, ""]) -> "HalfKeyValues":
         return HalfKeyValues(_put(self.both, new[0], index, -4))
 

@@ -7,6 +7,7 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
+from paranet_jax.kernels import library
 from paranet_jax.models import layers
 from paranet_jax.models.attention import FloatKeyValues, View
 from paranet_jax.models.linear import Linear, biased_linear, float_product
@@ -37,7 +38,9 @@ def position_rows(config: DebertaConfig, length: int) -> Int[np.ndarray, "query 
 
 
 class DebertaLayer(nnx.Module):
-    def __init__(self, config: DebertaConfig, tensors: Tensors, name: str) -> None:
+    def __init__(
+        self, config: DebertaConfig, tensors: Tensors, name: str, positions: Float[Array, "row width"]
+    ) -> None:
         width, hidden, self.heads = config.width, config.feed_forward, config.heads
 
         def residual(branch: str, inputs: int) -> layers.Residual:
@@ -51,26 +54,45 @@ class DebertaLayer(nnx.Module):
         self.residual = residual(f"{name}.attention.output", width)
         up = biased_linear(tensors, {f"{name}.intermediate.dense": 1.0}, hidden, width, config.dtype)
         self.feed_forward = layers.FeedForward(up, residual(f"{name}.output", hidden), "gelu", config.dtype == "int8")
+        # In int8 the positions are projected once, so an adapter must be merged, and cannot be added later.
+        projected = jnp.stack(self._project(positions)[:2]).transpose(0, 2, 3, 1) if config.dtype == "int8" else None
+        self.positions = nnx.data(None if projected is None else nnx.Param(projected))
 
     def __call__(
         self,
         x: Float[Array, "pair key width"],
         mask: Bool[Array, "pair key"],
-        positions: Float[Array, "position width"],
+        positions: Float[Array, "row width"],
+        rows: Int[np.ndarray, "key key"],
+        wanted: int,
+    ) -> Float[Array, "pair wanted width"]:
+        """New states for the first `wanted` tokens."""
+        if self.positions is None:
+            mixed = self._attend(x, mask, positions, rows[:wanted])
+        else:
+            qkv = self.qkv(x).reshape(*x.shape[:-1], 3, self.heads, -1)
+            by_distance = jnp.asarray(np.concatenate([rows[:0:-1, 0], rows[0]]), jnp.int32)
+            operands = qkv, mask.sum(axis=1, dtype=jnp.int32), self.positions.get_value(), by_distance
+            mixed = library.call("paranet_disentangled", (len(x), wanted, *qkv.shape[-2:]), *operands)
+        return self.feed_forward(self.residual.add(x[:, :wanted], mixed.reshape(len(x), wanted, -1)))
+
+    def _attend(
+        self,
+        x: Float[Array, "pair key width"],
+        mask: Bool[Array, "pair key"],
+        positions: Float[Array, "row width"],
         rows: Int[np.ndarray, "query key"],
     ) -> Float[Array, "pair query width"]:
-        """New states for as many of the first tokens as `rows` has queries."""
-        wanted = len(rows)
+        """Disentangled attention: content also attends to position, and position to content."""
+        wanted, positions, rows = len(rows), positions[rows.min() : rows.max() + 1], rows - rows.min()
         (queries, keys, values), (position_queries, position_keys, _) = self._project(x), self._project(positions)
         queries = queries[:, :wanted]
-        # Disentangled attention: content also attends to position, and position to content.
         to_position = float_product("bqhd,phd->bhqp", queries, position_keys)
         from_position = float_product("bkhd,phd->bhpk", keys, position_queries)
         bias = to_position[:, :, np.arange(wanted)[:, None], rows] + from_position[:, :, rows, np.arange(x.shape[1])]
         key_values = FloatKeyValues(jnp.moveaxis(keys, 1, -1), jnp.moveaxis(values, 1, -2))
-        mixed = key_values.attend(queries, View(mask[:, None, None], bias))
-        # The int8 kernels skip rows of zeros.
-        return self.feed_forward(self.residual.add(x[:, :wanted], jnp.where(mask[:, :wanted, None], mixed, 0)))
+        # Training's int8 products skip rows of zeros.
+        return jnp.where(mask[:, :wanted, None], key_values.attend(queries, View(mask[:, None, None], bias)), 0)
 
     def _project(self, x: Float[Array, "*rows width"]) -> tuple[Float[Array, "*rows head head_dim"], ...]:
         return jnp.unstack(self.qkv(x).reshape(*x.shape[:-1], 3, self.heads, -1), axis=-3)
@@ -82,10 +104,10 @@ class Deberta(nnx.Module):
         self.embedding = Linear(tensors("deberta.embeddings.word_embeddings.weight", config.vocab, width), config.dtype)
         self.embedding_norm = _norm(config, tensors, "deberta.embeddings.LayerNorm")
         table = tensors("deberta.encoder.rel_embeddings.weight", 2 * config.position_buckets, width)
-        self.positions = nnx.Param(table.astype(jnp.float32))
-        self.position_norm = _norm(config, tensors, "deberta.encoder.LayerNorm")
+        positions = _norm(config, tensors, "deberta.encoder.LayerNorm")(table.astype(jnp.float32))
+        self.positions = nnx.Param(positions)
         self.layers = nnx.List(
-            DebertaLayer(config, tensors, f"deberta.encoder.layer.{index}") for index in range(config.layers)
+            DebertaLayer(config, tensors, f"deberta.encoder.layer.{index}", positions) for index in range(config.layers)
         )
 
         def head(name: str, outputs: int) -> Linear:
@@ -103,13 +125,11 @@ class Deberta(nnx.Module):
     def __call__(self, tokens: Int[Array, "pair token"]) -> Float[Array, "pair label"]:
         """Each row is filled up with `PADDING`."""
         mask, rows = tokens != PADDING, position_rows(self.config, tokens.shape[1])
-        # Every layer projects the positions, so only those that this length needs are taken.
-        positions = self.position_norm(self.positions.get_value()[rows.min() : rows.max() + 1])
-        x, rows = self.embedding_norm(self.embedding.rows(tokens)), rows - rows.min()
+        x, positions = self.embedding_norm(self.embedding.rows(tokens)), self.positions.get_value()
         *lower, top = self.layers
         for layer in lower:
-            x = layer(x, mask, positions, rows)
-        first = top(x, mask, positions, rows[:1])[:, 0]
+            x = layer(x, mask, positions, rows, len(rows))
+        first = top(x, mask, positions, rows, 1)[:, 0]
         return self.classifier(layers.ACTIVATIONS["gelu"](self.pooler(first)))
 
 

@@ -77,11 +77,15 @@ def gated_gelu(x: Float[Array, "*rows 2*width"]) -> Float[Array, "*rows width"]:
     return library.call("paranet_gated_gelu", (*x.shape[:-1], x.shape[-1] // 2), x)
 
 
+def gelu(x: Float[Array, "*rows width"]) -> Float[Array, "*rows width"]:
+    return library.call("paranet_gelu", x.shape, x)
+
+
 def silu(x: Float[Array, "*rows width"]) -> Float[Array, "*rows width"]:
     return library.call("paranet_silu", x.shape, x)
 
 
-ACTIVATIONS = {("gelu_new", True): gated_gelu, ("silu", False): silu}
+ACTIVATIONS = {("gelu_new", True): gated_gelu, ("gelu", False): gelu, ("silu", False): silu}
 """Those that have a kernel, by their name and whether they are gated."""
 
 

@@ -4,11 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from jaxtyping import Float
-from scipy.optimize import minimize
-from scipy.special import expit
 
 from paranet_jax.checkpoints.critics import Calibration, Regression
 from paranet_jax.files.marks import Mark
+from paranet_jax.similarity.critic import expit
 
 Signals = Mapping[str, float]
 
@@ -43,6 +42,8 @@ def refitted(start: Calibration, signals: Sequence[Signals], marks: Sequence[Mar
 def _regression(
     start: Regression, names: Sequence[str], table: Float[np.ndarray, "row signal"], labels: Float[np.ndarray, "row"]
 ) -> Regression:
+    from scipy.optimize import minimize
+
     if not len(labels):
         return start
     before = np.array([start.get(name, 0) for name in names])

@@ -6,12 +6,15 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 from paranet_jax.config import Sampling
 from paranet_jax.paraphrasing.results import Choice, Paraphrases, assemble
 from paranet_jax.pivoting.pivots import Pivot
+from paranet_jax.runtime.devices import side_by_side
 from paranet_jax.runtime.windows import chunks, in_windows
 from paranet_jax.text.passages import Passage, PassageReader
 from paranet_jax.text.sentences import Sentence
 
 Proposed = TypeVar("Proposed")
 Checked = TypeVar("Checked")
+
+_FEWEST_TO_DIVIDE = 16
 
 
 class Wanted(NamedTuple):
@@ -40,6 +43,10 @@ class Method(Protocol[Proposed, Checked]):
     def window(self) -> int:
         """How many sentences it works on at a time."""
 
+    @property
+    def streams(self) -> int:
+        """Into how many shares those are divided. While one is checked in Python, the device works on another."""
+
     def propose(self, sentences: Sequence[Sentence]) -> dict[Sentence, Proposal[Proposed]]:
         """Search for candidates."""
 
@@ -54,15 +61,18 @@ def paraphrase_texts(method: Method[Any, Any], texts: Iterable[str], n: int, pro
     """Each text is cut into sentences, and `assemble` puts it together again."""
     reader = method.reader
 
+    def run(share: Sequence[Sentence]) -> Iterator[tuple[Sentence, Sequence[Pivot], list[Choice]]]:
+        proposals = method.propose(share)
+        for sentence, checked in method.check(proposals).items():
+            yield sentence, proposals[sentence].pivots, method.choose(sentence, checked)
+
     def work(passages: list[Passage]) -> Iterator[tuple[int, Paraphrases]]:
         sentences = dict.fromkeys(part.sentence for passage in passages for part in passage.parts if part.sentence)
         pivots, choices = {}, {}
-        for window in chunks(list(sentences), method.window):
-            proposals = method.propose(window)
-            checked = method.check(proposals)
-            for sentence in window:
-                pivots[sentence] = proposals[sentence].pivots
-                choices[sentence] = method.choose(sentence, checked[sentence])
+        for window in chunks(sorted(sentences, key=lambda sentence: len(sentence.shown)), method.window):
+            streams = method.streams if len(window) >= _FEWEST_TO_DIVIDE else 1
+            for sentence, used, chosen in side_by_side([run(window[i::streams]) for i in range(streams)]):
+                pivots[sentence], choices[sentence] = used, chosen
         return enumerate(assemble(reader, passage, pivots, choices, n) for passage in passages)
 
     return in_windows(texts, method.window, reader.read, work, progress)

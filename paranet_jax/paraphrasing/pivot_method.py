@@ -59,6 +59,7 @@ class PivotMethod:
     def __init__(self, routes: Routes, reader: PassageReader, wanted: Wanted) -> None:
         self._routes, self.reader, self._wanted = routes, reader, wanted
         self.window = routes.inbound_hardware.window(_ROWS_PER_SENTENCE)
+        self.streams = routes.inbound_hardware.streams
 
     def propose(self, sentences: Sequence[Sentence]) -> dict[Sentence, Proposal[str]]:
         routes, diversity, sampling = self._routes, self._wanted.diversity, self._wanted.sampling

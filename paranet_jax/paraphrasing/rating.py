@@ -22,6 +22,15 @@ from paranet_jax.text.sentences import Sentence
 from paranet_jax.text.words import Pair, has_words, plain_words
 
 _OF_WORDS = "question length shorter longer lost_words added_words net_lost repeated moved overlap negation breaks_rule"
+_PROMISE = {
+    "log_prob": 0.07,
+    "shorter": -0.61,
+    "longer": -0.44,
+    "lost_words": -0.17,
+    "net_lost": -0.03,
+    "repeated": -0.13,
+}
+"""From a linear regression of the critic's scores on development sentences."""
 
 
 class RewritePair(NamedTuple):
@@ -78,25 +87,36 @@ class Rater:
         ]
 
 
-def _word_signals(language: Language, source: str, rewrite: str) -> dict[str, float]:
-    old, new = plain_words(source), plain_words(rewrite)
-    lost, added = Counter(old) - Counter(new), Counter(new) - Counter(old)
-    in_order = sum(block.size for block in SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks())
-    moved, growth = len(old) - lost.total() - in_order, math.log((len(rewrite) + 10) / (len(source) + 10))
+def promise(source: str, rewrite: str, log_prob: float) -> float:
+    """A quick guess at which of a search's outputs the critic will like most."""
+    signals = _word_counts(source, rewrite) | {"log_prob": log_prob}
+    return sum(weight * signals[name] for name, weight in _PROMISE.items())
+
+
+def _word_counts(source: str, rewrite: str) -> dict[str, float]:
+    old, new = Counter(plain_words(source)), Counter(plain_words(rewrite))
+    lost, added, growth = old - new, new - old, math.log((len(rewrite) + 10) / (len(source) + 10))
 
     def longer_than(letters: int, words: Counter[str]) -> int:
         return sum(count for word, count in words.items() if len(word) > letters)
 
     return {
-        "question": source.endswith("?"),
-        "length": math.log(len(old) + 1),
         "shorter": max(0, -growth),
         "longer": max(0, growth),
         "lost_words": math.log1p(longer_than(3, lost)),
         "added_words": math.log1p(longer_than(3, added)),
         "net_lost": max(0, longer_than(2, lost) - longer_than(2, added)),
         "repeated": min(3, sum(word in old for word in added if len(word) > 3)),
-        "moved": math.log1p(moved),
+    }
+
+
+def _word_signals(language: Language, source: str, rewrite: str) -> dict[str, float]:
+    old, new = plain_words(source), plain_words(rewrite)
+    in_order = sum(block.size for block in SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks())
+    return _word_counts(source, rewrite) | {
+        "question": source.endswith("?"),
+        "length": math.log(len(old) + 1),
+        "moved": math.log1p((Counter(old) & Counter(new)).total() - in_order),
         "overlap": overlap(rewrite, source),
         "negation": language.negation_count(source) != language.negation_count(rewrite),
         "breaks_rule": bool(language.keeps_grammar and not language.keeps_grammar(source, rewrite)),

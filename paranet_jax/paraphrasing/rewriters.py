@@ -4,10 +4,12 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from paranet_jax.checkpoints.adapters import Adapter, read_adapter
-from paranet_jax.config import Config, Rewriter
+from paranet_jax.checkpoints.loading import fetch
+from paranet_jax.config import Config
 from paranet_jax.errors import ParaNetError
 from paranet_jax.pivoting.routes import MAX_SOURCE_TOKENS, Routes
-from paranet_jax.presets import rewriter_folder
+from paranet_jax.presets import REWRITERS, rewriter_folder
+from paranet_jax.similarity.critic import critic_of
 from paranet_jax.text.languages import short_code
 from paranet_jax.text.rewrites import RewriteReader
 from paranet_jax.text.spans import Keep
@@ -28,27 +30,47 @@ def read_rewriter(config: Config) -> Adapter:
     return adapter
 
 
+def base_model(config: Config, adapter: Adapter) -> str:
+    """An adapter for one preset's base model runs on that, with any preset."""
+    wanted, own = config.rewriter.model, adapter.base.partition("@")[0]
+    return own if wanted in REWRITERS and own in REWRITERS else wanted
+
+
 class Rewriters:
-    """One `Translator` for each depth. They share their weights with the inbound model, if that is their base."""
+    """One `Translator` for each depth, on a model that has the adapter merged in."""
 
     def __init__(self, routes: Routes, adapter: Adapter) -> None:
         self.routes, self._adapter, settings = routes, adapter, routes.config.rewriter
-        self.base = routes.models.open(settings.model)
-        if settings.adapter or settings.model != Rewriter.model:
-            self.base.check_adapter(adapter)
-        vocabularies = {(engine.vocab, engine.tokenizer.identity) for engine in (self.base, *routes.inbound)}
-        if settings.pivots_mix and len(vocabularies) > 1:
+        self.base_model = base_model(routes.config, adapter)
+        if settings.adapter or self.base_model not in REWRITERS:
+            _ = self.engine  # One that does not fit its model fails now.
+        else:
+            fetch(self.base_model)
+            critic_of(routes).fetch()
+        if (
+            settings.pivots_mix
+            and len({(on.vocab, on.tokenizer.identity) for on in (self.engine, *routes.inbound)}) > 1
+        ):
             raise ParaNetError(
                 "The rewriter and the inbound models write different vocabularies; leave out rewriter.pivots_mix"
             )
 
+    def load(self) -> None:
+        """All that paraphrasing needs. Streams would otherwise each open it."""
+        _ = self.ensemble, self.by_depth
+        critic_of(self.routes).load()
+        if self.routes.config.rewriter.uses_pivots:
+            self.routes.with_config()
+
     def reader(self, keep: Iterable[Keep] = (), avoid: Iterable[str] = (), reorder: bool = False) -> RewriteReader:
-        return RewriteReader(self.base.tokenizer, self.routes.config.language, MAX_SOURCE_TOKENS, keep, avoid, reorder)
+        return RewriteReader(
+            self.engine.tokenizer, self.routes.config.language, MAX_SOURCE_TOKENS, keep, avoid, reorder
+        )
 
     @cached_property
     def engine(self) -> Engine:
         """Made on first use, since scoring and aligning do without it."""
-        return self.base.with_adapter(self._adapter)
+        return self.routes.models.load(self.base_model, merged=self._adapter)
 
     @cached_property
     def by_depth(self) -> dict[str, Translator]:

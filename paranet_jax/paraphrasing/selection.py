@@ -20,7 +20,7 @@ _TOO_CLOSE = 1.0
 _NOVELTY = 6.0
 _ALIKE = 0.5
 _BANDS = 20
-_DEPTH_BONUS = (0.0, 0.05, 0.8)
+_DEPTH_BONUS = (0.0, 0.15, 0.8)
 """What a sure change of structure is worth, in nats of soundness, at a diversity of 0, the default and 1."""
 _NOVELTY_BONUS = (0.0, 0.15, 0.6)
 """The same for sharing no wording with the source, and with the paraphrases above."""

@@ -17,15 +17,16 @@ def paraphrase_signature(routes: Routes, rewriters: Rewriters | None, arguments:
     config, raw = routes.config, arguments["raw"]
     fields: dict[str, Any] = {"method": "raw" if raw else "rewrite" if rewriters else "pivot"}
     if rewriters and not raw:
-        fields["rewriter"] = f"{rewriters.base.name}@{rewriters.engine.fingerprint}"
+        fields["rewriter"] = f"{rewriters.base_model}@{rewriters.engine.fingerprint}"
         fields["critic"] = Rater(rewriters).name
         fields |= {
             key: value for key, value in asdict(config.rewriter).items() if value and key not in ("adapter", "model")
         }
     if raw or not rewriters or config.rewriter.uses_pivots:
         fields |= pivot_fields(routes, inbound=True)
+        fields["length_penalty"] = config.length_penalty
         fields["searches"] = digest_of([astuple(config.candidates), config.fluency_prompt]).hex()[:8]
-    fields |= {"beam": config.beam, "length_penalty": config.length_penalty}
+    fields["beam"] = config.beam
     fields |= {key: arguments[key] for key in ("n", "diversity", "min_score")}
     if sampling := arguments["sampling"]:
         fields |= asdict(sampling)

@@ -4,19 +4,23 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import astuple, replace
+from functools import cached_property
 from typing import Any
 
 import jax
 
+from paranet_jax.checkpoints.description import read_tokenizer
 from paranet_jax.checkpoints.files import ModelFiles, UnknownModel
-from paranet_jax.checkpoints.loading import check_direction
-from paranet_jax.checkpoints.shortlists import check_shortlist, read_shortlists
+from paranet_jax.checkpoints.loading import check_direction, fetch
+from paranet_jax.checkpoints.shortlists import Shortlist, check_shortlist, read_shortlists
 from paranet_jax.config import Config, TranslatorConfig
 from paranet_jax.errors import ParaNetError
 from paranet_jax.pivoting.cache import Codec, ResultCache
 from paranet_jax.pivoting.pivots import Pivot, weigh_pivots
 from paranet_jax.runtime.buckets import MAX_TOKENS
+from paranet_jax.runtime.devices import Hardware
 from paranet_jax.text.languages import Direction
+from paranet_jax.tokenization.tokenizers import Tokenizer
 from paranet_jax.translation.engine import Engine, Engines, Translation, default_max_length
 from paranet_jax.translation.ensemble import Ensemble, WeightedSource
 from paranet_jax.translation.translator import Translator
@@ -32,53 +36,101 @@ _K_BEST = Codec[list[Translation]](
 
 
 class Routes:
-    """Languages that name the same model share its weights and its batches."""
+    """Languages that name the same model share its weights and its batches. Each model is opened on first use."""
 
     def __init__(self, config: Config, models: Engines) -> None:
-        self.models, wanted = models, _by_direction(config)
-        engines = {direction: models.open(named.model) for direction, named in wanted.items()}
-        tokenizers = {direction: engine.tokenizer for direction, engine in engines.items()}
-        shortlists = read_shortlists(config.shortlist, tokenizers, [key for key in wanted if key[1] == config.language])
-        translators = {key: Translator(engines[key], *key, wanted[key].prompt, shortlists.get(key)) for key in wanted}
-
-        self.config, self.cache = config, ResultCache(config.cache)
-        self.out = {code: translators[config.language, code] for code in config.routes()}
-        self.back = {code: translators[code, config.language] for code in config.routes()}
-        self.outbound = list(dict.fromkeys(translator.engine for translator in self.out.values()))
-        self.inbound = list(dict.fromkeys(translator.engine for translator in self.back.values()))
-        self.inbound_hardware = min((engine.hardware for engine in self.inbound), key=lambda on: on.batch_tokens)
-        self.pivot_count = config.pivots * len(self.out)
-        self._outbound_ensembles = _ensembles(self.out, lambda out: (out.engine, out.shortlist))
-        self.ensembles = _ensembles(self.back, lambda back: (back.engine.vocab, back.engine.tokenizer.identity))
-        """The inbound models, by target vocabulary, each with its pivot languages."""
-        self.tokenizers = {code: ensemble.tokenizer for ensemble, codes in self.ensembles.items() for code in codes}
-        """By pivot language. Models that share a vocabulary have the same object."""
-
-        readers = (engine for engine in self.inbound if engine.prompts.reads(config.language))
-        self.encoder = next(readers, self.outbound[0])
-        """The model whose encoder compares texts. A Marian inbound model cannot read the language that it writes."""
-        first = next(iter(self.back.values()))
-        asked = first.engine.prompts.general or config.fluency_prompt != Config.fluency_prompt
-        self.language_model = first.with_prompt(config.fluency_prompt) if asked else first
-        """Given a prompt that says nothing of a text, the inbound decoder serves as one."""
+        self.config, self.models, self.cache = config, models, ResultCache(config.cache)
+        self.languages = list(config.routes())
+        self.pivot_count = config.pivots * len(self.languages)
 
     @classmethod
-    def load(cls, config: Config, devices: Sequence[jax.Device] | None) -> "Routes":
+    def load(cls, config: Config, devices: Sequence[jax.Device] | None, lazy: bool = False) -> "Routes":
+        """With `lazy`, the presets' own translators are only downloaded until a call needs them."""
+        if lazy and _is_preset(config):
+            for model in (Config.outbound.model, Config.inbound.model):
+                fetch(model)
+            return cls(config, Engines(config.dtype, config.batch_tokens, devices))
         check_shortlist(config.shortlist)
         # Mistyped folders fail before anything is downloaded, and missing pairs before any weights are.
-        for fetch in (False, True):
+        for online in (False, True):
             for (source, target), named in _by_direction(config).items():
                 try:
                     ModelFiles(named.model)
-                    if fetch:
+                    if online:
                         check_direction(named.model, named.prompt, source, target)
                 except UnknownModel as error:
                     raise ParaNetError(f"No model for {source} to {target}. {error}") from error
-        return cls(config, Engines(lambda model: Engine.load(model, config.dtype, config.batch_tokens, devices)))
+        return cls(config, Engines(config.dtype, config.batch_tokens, devices)).with_config()
 
     def with_config(self, **changes: Any) -> "Routes":
-        """Other languages or settings, on the models that are already loaded."""
-        return Routes(replace(self.config, **changes), self.models)
+        """Other languages or settings, on the same models, which are opened now."""
+        routes = Routes(replace(self.config, **changes), self.models) if changes else self
+        _ = routes._outbound_ensembles, routes.tokenizers
+        return routes
+
+    @cached_property
+    def out(self) -> dict[str, Translator]:
+        return {code: self._translator((self.config.language, code)) for code in self.languages}
+
+    @cached_property
+    def back(self) -> dict[str, Translator]:
+        return {code: self._translator((code, self.config.language)) for code in self.languages}
+
+    def _translator(self, direction: Direction) -> Translator:
+        named = _by_direction(self.config)[direction]
+        return Translator(self.models.open(named.model), *direction, named.prompt, self._shortlists.get(direction))
+
+    @cached_property
+    def _shortlists(self) -> Mapping[Direction, Shortlist]:
+        if not (config := self.config).shortlist:
+            return {}
+        tokenizers = {key: self.models.open(named.model).tokenizer for key, named in _by_direction(config).items()}
+        return read_shortlists(config.shortlist, tokenizers, [key for key in tokenizers if key[1] == config.language])
+
+    @property
+    def outbound(self) -> list[Engine]:
+        return list(dict.fromkeys(translator.engine for translator in self.out.values()))
+
+    @property
+    def inbound(self) -> list[Engine]:
+        return list(dict.fromkeys(translator.engine for translator in self.back.values()))
+
+    @property
+    def inbound_hardware(self) -> Hardware:
+        return min((engine.hardware for engine in self.inbound), key=lambda on: on.batch_tokens)
+
+    @cached_property
+    def _outbound_ensembles(self) -> dict[Ensemble, list[str]]:
+        return _ensembles(self.out, lambda out: (out.engine, out.shortlist))
+
+    @cached_property
+    def ensembles(self) -> dict[Ensemble, list[str]]:
+        """The inbound models, by target vocabulary, each with its pivot languages."""
+        return _ensembles(self.back, lambda back: (back.engine.vocab, back.engine.tokenizer.identity))
+
+    @cached_property
+    def tokenizers(self) -> dict[str, Tokenizer]:
+        """By pivot language. Models that share a vocabulary have the same object."""
+        return {code: ensemble.tokenizer for ensemble, codes in self.ensembles.items() for code in codes}
+
+    @cached_property
+    def text_tokenizers(self) -> list[Tokenizer]:
+        """All that must take a text in its own language. The presets' models have one, which needs no weights."""
+        if _is_preset(self.config):
+            return [read_tokenizer(ModelFiles(self.config.inbound.model))]
+        return list(dict.fromkeys([*self.tokenizers.values(), *(engine.tokenizer.source for engine in self.outbound)]))
+
+    @cached_property
+    def encoder(self) -> Engine:
+        """The model whose encoder compares texts. A Marian inbound model cannot read the language that it writes."""
+        readers = [engine for engine in self.inbound if engine.prompts.reads(self.config.language)]
+        return (readers or self.outbound)[0]
+
+    @cached_property
+    def language_model(self) -> Translator:
+        """Given a prompt that says nothing of a text, the inbound decoder serves as one."""
+        first, prompt = next(iter(self.back.values())), self.config.fluency_prompt
+        return first.with_prompt(prompt) if first.engine.prompts.general or prompt != Config.fluency_prompt else first
 
     def find_pivots(self, texts: Sequence[str], keep_cut: bool = False) -> dict[str, list[Pivot]]:
         """Translations that were cut short are dropped. With `keep_cut` they serve where no other is left."""
@@ -131,6 +183,10 @@ class Routes:
             for key, hypotheses in ensemble.search(engine.rules(self.config.pivots), requests):
                 found[key] = list(map(engine.read, hypotheses))
         return found
+
+
+def _is_preset(config: Config) -> bool:
+    return not config.shortlist and _by_direction(config).items() <= _by_direction(Config()).items()
 
 
 def _fits(translator: Translator, text: str) -> bool:

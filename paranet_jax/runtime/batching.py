@@ -1,7 +1,7 @@
 """Continuous batching: a finished sentence leaves its slot, and a waiting one takes it."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
@@ -9,9 +9,10 @@ from typing import Any, NamedTuple, TypeVar
 import jax
 import numpy as np
 
+from paranet_jax.errors import ParaNetError
 from paranet_jax.runtime import buckets, programs
 from paranet_jax.runtime.allocator import release_free_memory
-from paranet_jax.runtime.buckets import COARSE, FINE, MAX_TOKENS, bucket, floor_power_of_two, pad
+from paranet_jax.runtime.buckets import CACHE_LENGTHS, FINE, MAX_TOKENS, bucket, floor_power_of_two, pad
 from paranet_jax.runtime.compiling import compiled
 from paranet_jax.runtime.devices import Hardware, PlacedModel, side_by_side
 from paranet_jax.search.hypotheses import Finished
@@ -29,7 +30,9 @@ _SHRINK = 4
 _FEW_ROWS = 16
 """A step with fewer rows than this is hardly faster: it still reads all the weights."""
 _USUAL_LENGTH = 128
-"""Sentences up to this length all get the same number of slots. Longer ones have a pool of their own."""
+"""Longer sentences have a pool of their own."""
+_REFILL = 8
+"""The device steps on until one slot in so many is free."""
 
 
 @dataclass(frozen=True)
@@ -90,66 +93,92 @@ class _Pool:
     ) -> None:
         self.models, self.mesh, self.rules, self.pivots = models, hardware.mesh, rules, pivots
         self.rows_per_slot = sum(pivots) * rules.strategy.width
-        self.budget = hardware.stream_tokens // self.rows_per_slot
-        self.cache_lengths = buckets.NATIVE_CACHE_LENGTHS if models[0].native else buckets.CACHE_LENGTHS
+        self.budget = hardware.stream_tokens // sum(pivots)
+        self.native = models[0].native
+        """Then idle slots take no time and unused positions no memory, so the pool is not made smaller."""
         self.biases, self.requests = biases, requests
         longest_shortlist = max(len(request.shortlist or ()) for request in requests)
         self.shortlist_size = None if requests[0].shortlist is None else buckets.shortlist_bucket(longest_shortlist)
-        self.queue = deque(range(len(requests)))
+        self._start(range(len(requests)))
+
+    def _start(self, numbers: Iterable[int]) -> None:
+        self.unfinished = set(numbers)
+        self.queue = deque(sorted(self.unfinished))
         self.slots = self.waiting = self.lengths = np.full((self.mesh.size, 0), -1)
         self.source_length = self.cache_length = self.recent_length = 0
         self.state: Search | None = None
         self.arrivals: Search | None = None
 
     def run(self) -> Iterator[tuple[Request, list[Hypothesis]]]:
-        while self._more_to_come() or (self.slots >= 0).any():
-            self._fit()
-            self._admit()
-            self._advance()
-            yield from self._harvest()
+        """If the device runs out of memory, what is unfinished starts again in half as many slots."""
+        while self.unfinished:
+            try:
+                self._fit()
+                self._admit()
+                self._advance()
+                yield from self._harvest()
+            except jax.errors.JaxRuntimeError as error:
+                if "RESOURCE_EXHAUSTED" not in str(error):
+                    raise
+                if self.slots.shape[1] <= 1:
+                    raise ParaNetError(
+                        "The device has too little memory for one sentence; use fewer pivots or a narrower beam"
+                    ) from error
+                self.budget = self.slots.shape[1] // 2 * self._slot_tokens(self.source_length, self.cache_length)
+                self._start(self.unfinished)
+
+    def _slot_tokens(self, source_length: int, cache_length: int) -> int:
+        """The keys and values that a slot holds for each pivot."""
+        tokens = source_length + cache_length * self.rules.strategy.width
+        return tokens * 3 // 4 if self.native and cache_length == _USUAL_LENGTH else tokens
 
     def _more_to_come(self) -> bool:
         return bool(self.queue) or bool((self.waiting >= 0).any())
 
-    def _fit(self) -> None:
-        """Size the arrays to the sentences that are in the pool or next in line."""
+    def _shape(self) -> tuple[int, int, int]:
+        """The lengths of sources and outputs, and the slots, for the sentences that are in the pool or next in line."""
         used = self.slots >= 0
         oldest = min([*self.slots[used], *self.waiting[self.waiting >= 0], *([self.queue[0]] if self.queue else [])])
-        longest = self.requests[oldest].longest
+        longest, written = self.requests[oldest].longest, self.lengths[used].max(initial=1)
+        # A cache that grows can cost sentences their slots, so it starts at the length that they are likely to need.
+        likely = max(min(longest, self.requests[oldest].max_length), self.recent_length * 9 // 8)
+        least = _USUAL_LENGTH if self.native or longest > _USUAL_LENGTH else 0
+        cache_length = bucket(min(MAX_TOKENS, max(written + 1, least)), CACHE_LENGTHS)
+        cache_length = max(
+            cache_length, min(self.cache_length or MAX_TOKENS, bucket(min(MAX_TOKENS, likely), CACHE_LENGTHS))
+        )
+        source_length = max(cache_length, bucket(longest, CACHE_LENGTHS))
 
-        written = self.lengths[used].max(initial=1)
-        cache_length = bucket(min(MAX_TOKENS, max(written + 1, -(-longest // 2))), self.cache_lengths)
-        if longest > _USUAL_LENGTH:
-            cache_length = max(cache_length, _USUAL_LENGTH)  # Such sentences are too rare to compile small caches for.
-        elif cache_length < self.cache_length:
-            # Shrink only if the next sentences are unlikely to need the longer cache again.
-            expected = min(MAX_TOKENS, max(cache_length, self.recent_length * 9 // 8))
-            cache_length = min(self.cache_length, bucket(expected, self.cache_lengths))
-        source_length = cache_length if longest <= cache_length else 2 * cache_length
-
+        size = floor_power_of_two(self.budget // self._slot_tokens(source_length, cache_length))
+        if self.native and (source_length, cache_length) == (self.source_length, self.cache_length):
+            return source_length, cache_length, used.shape[1]
         left = (used.sum(axis=1) + (self.waiting >= 0).sum(axis=1)).max() - (-len(self.queue) // self.mesh.size)
-        size = floor_power_of_two(self.budget // max(bucket(longest, COARSE), _USUAL_LENGTH))
         while self._smaller(size) >= left:
             size = self._smaller(size)
+        return source_length, cache_length, size
+
+    def _fit(self) -> None:
+        (source_length, cache_length, size), used = self._shape(), self.slots >= 0
         if (source_length, cache_length, size) == (self.source_length, self.cache_length, used.shape[1]):
             return
-
         rows = np.full((self.mesh.size, size), -1, np.int32)
         slots, lengths = np.full(rows.shape, -1), np.zeros(rows.shape, int)
         for device, kept in enumerate(map(np.flatnonzero, used)):
+            # A longer cache may leave fewer slots. The sentences that have come least far start again later.
+            kept, evicted = np.split(kept[np.argsort(-self.lengths[device, kept], kind="stable")], [size])
+            self.queue = deque(sorted([*self.slots[device, evicted], *self.queue]))
             rows[device, : len(kept)] = kept
             slots[device, : len(kept)] = self.slots[device, kept]
             lengths[device, : len(kept)] = self.lengths[device, kept]
         self.source_length, self.cache_length, self.slots, self.lengths = source_length, cache_length, slots, lengths
         if self.state is None:
-            # The first arrivals become the pool.
             self._begin()
-            count = self.waiting.shape[1]
-            self.slots[:, :count], self.state = self.waiting, self.arrivals
-            rows[:, :count], self.waiting = np.arange(count), np.full_like(self.waiting, -1)
-        resize = compiled(programs.resize, self.mesh, source_length, cache_length)
-        self.state = jax.block_until_ready(resize(self.models, self.state, rows.ravel()))
-        release_free_memory()
+            idle_pool = compiled(programs.idle_pool, self.mesh, source_length, cache_length)
+            self.state = idle_pool(self.models, self.arrivals, rows.ravel())
+        else:
+            resize = compiled(programs.resize, self.mesh, source_length, cache_length)
+            self.state = jax.block_until_ready(resize(self.models, self.state, rows.ravel()))
+            release_free_memory()
 
     def _smaller(self, size: int) -> int:
         """The next size down, or 0 if there is none worth compiling."""
@@ -175,7 +204,7 @@ class _Pool:
         for place in range(min(self.waiting.size, len(self.queue))):
             self.waiting[place % self.mesh.size, place // self.mesh.size] = self.queue.popleft()
         requests = [self.requests[number] if number >= 0 else None for number in self.waiting.flat]
-        padded = bucket(self.requests[self.waiting[0, 0]].longest, COARSE)
+        padded = bucket(self.requests[self.waiting[0, 0]].longest, CACHE_LENGTHS)
         encoded = [self._encode(model, requests, padded) for model in range(len(self.models))]
         if self.shortlist_size:
             pieces = [(request and request.shortlist) or () for request in requests]
@@ -193,30 +222,34 @@ class _Pool:
         filler = [((), 0.0)] * shape[1]
         sources = ([*(request.sources[model] if request else ()), *filler][: shape[1]] for request in requests)
         rows, weights = zip(*(pair for row in sources for pair in row), strict=True)
-        tokens, mask = pad(rows, bucket(max(map(len, rows)), FINE))
+        tokens, mask = pad(rows, padded if self.native else bucket(max(map(len, rows)), FINE))
         arrays = tokens.reshape(*shape, -1), mask.reshape(*shape, -1), np.array(weights, np.float32).reshape(shape)
         return compiled(programs.encode, self.mesh, padded)(self.models[model : model + 1], *arrays)
 
     def _advance(self) -> None:
         size = self.slots.shape[1]
         if self._more_to_come():
-            until_running = np.maximum((self.slots >= 0).sum(axis=1) - max(1, size // 16), 0)
+            until_running = np.maximum((self.slots >= 0).sum(axis=1) - max(1, size // _REFILL), 0)
         else:
-            until_running = np.full(self.mesh.size, self._smaller(size))
+            until_running = np.full(self.mesh.size, 0 if self.native else self._smaller(size))
         advance = compiled(programs.advance, self.mesh, self.rules, donate=True)
         self.state = advance(self.models, self.state, until_running.astype(np.int32))
 
     def _harvest(self) -> Iterator[tuple[Request, list[Hypothesis]]]:
         assert self.state is not None
-        # Copied, because a view would stop the next call from reusing these buffers.
-        hypotheses = jax.tree.map(np.array, self.state.hypotheses)
-        self.lengths = hypotheses.length.reshape(self.slots.shape)
-        done = np.flatnonzero(~hypotheses.running & (self.slots.ravel() >= 0))
+        hypotheses = self.state.hypotheses
+        # In one transfer. Then copied, because a view would stop the next call from reusing these buffers.
+        fetched = jax.device_get((hypotheses.running, hypotheses.length, hypotheses.finished))
+        running, lengths, finished = jax.tree.map(np.array, fetched)
+        del fetched
+        self.lengths = lengths.reshape(self.slots.shape)
+        done = np.flatnonzero(~running & (self.slots.ravel() >= 0))
         if len(done):
-            self.recent_length = hypotheses.length[done].max()
+            self.recent_length = lengths[done].max()
         for row in done:
-            request, self.slots.flat[row] = self.requests[self.slots.flat[row]], -1
-            yield request, _hypotheses(Finished(*(part[row] for part in hypotheses.finished)))
+            number, self.slots.flat[row] = self.slots.flat[row], -1
+            self.unfinished.remove(number)
+            yield self.requests[number], _hypotheses(Finished(*(part[row] for part in finished)))
 
 
 def _hypotheses(finished: Finished) -> list[Hypothesis]:

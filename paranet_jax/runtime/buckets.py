@@ -16,22 +16,21 @@ FINE = (16, 32, 48, 64, 80, 96, 128, 192, 256, 384, 512)
 """For lengths whose padding costs matrix products: the encoder's input, and forced targets."""
 
 COARSE = (32, 64, 128, 256, 512)
-"""For the sources of a search's first step, whose padding costs little."""
+"""For sources whose padding costs little."""
 
-CACHE_LENGTHS = (32, 48, 64, 96, 128, 256, 512)
-"""For the decoding loop's cache. Its sources are padded to the same length, or to twice that."""
+CACHE_LENGTHS = (64, 128, 256, 512)
+"""For the decoding loop's cache and its sources, and for all that the CPU's kernels read, since they skip padding."""
 
-NATIVE_CACHE_LENGTHS = (64, 128, 256, 512)
-"""The same for the CPU's kernels, which skip unused positions. Resizing would cost them more than it saves."""
+_PAIRS = (32, 48, 64, 96, 128, 256, 512)
 
 
 def bucket(size: int, ladder: Sequence[int]) -> int:
     return ladder[bisect_left(ladder, size)]
 
 
-def pair_bucket(size: int) -> int:
+def pair_bucket(size: int, native: bool) -> int:
     """For the two texts that a cross-encoder reads together. It has no limit of its own."""
-    return bucket(size, CACHE_LENGTHS) if size <= MAX_TOKENS else size + -size % MAX_TOKENS
+    return bucket(size, CACHE_LENGTHS if native else _PAIRS) if size <= MAX_TOKENS else size + -size % MAX_TOKENS
 
 
 def pivot_bucket(count: int) -> int:

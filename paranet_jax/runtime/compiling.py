@@ -1,13 +1,11 @@
 """Compiling functions for a mesh, and keeping the results for later runs.
 
 JAX's own cache keeps machine code, but finds it only after tracing the function again, which takes
-longer than a short job. So traced programs are kept too, under a key that covers this package's source.
+longer than a short job. So traced programs are kept too, under a key that covers the code that was traced.
 """
 
 from collections.abc import Callable, Hashable, Sequence
-from contextlib import suppress
 from functools import cache
-from pathlib import Path
 from threading import Lock
 from typing import Any
 
@@ -15,11 +13,14 @@ import flax
 import jax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from paranet_jax.errors import announce
 from paranet_jax.kernels.library import TARGETS
 from paranet_jax.runtime.allocator import release_free_memory
-from paranet_jax.runtime.devices import ROWS, PlacedModel, compiler_options
-from paranet_jax.storage import cache_folder, digest, write_whole
+from paranet_jax.runtime.devices import ROWS, PlacedModel, compiler_options, stop_if_abandoned
+from paranet_jax.storage import cache_folder, kept, source_digest
 
+LARGE_MODEL = 2**25
+"""In bytes. A smaller one is prepared too quickly to be worth a message, or a copy on disk."""
 _TRACING = Lock()
 _KERNEL_CALLS = [jax.export.DisabledSafetyCheck.custom_call(target) for target in TARGETS]
 
@@ -49,6 +50,7 @@ class Program:
         )
 
     def __call__(self, models: Sequence[PlacedModel], *rows: Any) -> Any:
+        stop_if_abandoned()
         result = self._jitted(models, *rows)
         if self._just_compiled:
             self._just_compiled = False
@@ -66,6 +68,8 @@ class Program:
             return self._function([model() for model in models], *self._static, *rows)
 
         def flat(*leaves: jax.Array) -> Any:
+            if sum(leaf.nbytes for leaf in jax.tree.leaves(models)) >= LARGE_MODEL:
+                announce("compiling for inputs of these sizes")
             sharded = jax.shard_map(
                 local, mesh=self._mesh, in_specs=(whole.spec, ROWS), out_specs=ROWS, check_vma=False
             )
@@ -81,29 +85,19 @@ compiled = cache(Program)
 
 
 def _kept(key: str, trace: Callable[[], jax.export.Exported]) -> jax.export.Exported:
-    folder = cache_folder("traced") if jax.config.values["jax_enable_compilation_cache"] else None
-    if folder is None:
+    if not jax.config.values["jax_enable_compilation_cache"]:
         return trace()
     _register_named_tuples()
-    path = folder / digest(key.encode())
-    with suppress(OSError):
-        stored, _, content = path.read_bytes().partition(b"\n")
-        if stored == digest(content).encode():
-            return jax.export.deserialize(bytearray(content))
-    exported = trace()
-    content = bytes(exported.serialize())
-    with suppress(OSError):
-        write_whole(path, digest(content).encode() + b"\n" + content)
-    return exported
+    return jax.export.deserialize(bytearray(kept("traced", key, lambda: bytes(trace().serialize()))))
 
 
 @cache
 def _environment() -> tuple[Any, ...]:
     """All that a trace depends on besides its arguments."""
-    source = b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
+    source = source_digest("kernels", "models", "runtime", "search")
     options = ("jax_enable_x64", "jax_default_matmul_precision", "jax_default_prng_impl", "jax_threefry_partitionable")
     settings = [jax.config.values.get(name) for name in options]
-    return digest(source), jax.__version__, flax.__version__, jax.default_backend(), settings
+    return source, jax.__version__, flax.__version__, jax.default_backend(), settings
 
 
 @cache

@@ -2,12 +2,12 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cache
 from queue import SimpleQueue
-from threading import Event
+from threading import Event, local
 from typing import Any
 
 import jax
@@ -24,18 +24,19 @@ from paranet_jax.runtime.windows import Item
 from paranet_jax.storage import digest
 
 ROWS = PartitionSpec("sentences")
-_CPU_STREAMS = 2
-_CPU_BATCH_TOKENS = 32_768
+STREAMS = 2
+"""Much of a step does not spread over a CPU's cores, and an accelerator would idle while Python prepares its work."""
+_thread = local()
+_CPU_BATCH_TOKENS = 40_960
 _ACCELERATOR_BATCH_TOKENS = 524_288
 
 
 @dataclass(frozen=True)
-class _Blueprint:
+class Blueprint:
     """Models of one class and config, with adapters on the same layers, share compiled code."""
 
     description: str
-    structure: Any = field(compare=False, repr=False)
-    layout: Any = field(compare=False, repr=False)
+    assemble: Callable[[Sequence[jax.Array]], Any] = field(compare=False, repr=False)
 
 
 @jax.tree_util.register_dataclass
@@ -44,11 +45,11 @@ class PlacedModel:
     """Weights on devices, which become the model when called. Cheaper to pass to `jit` than a module."""
 
     weights: list[jax.Array]
-    blueprint: _Blueprint = field(metadata={"static": True})
+    blueprint: Blueprint = field(metadata={"static": True})
     native: bool = field(metadata={"static": True})
 
     def __call__(self) -> Model:
-        return nnx.merge(self.blueprint.structure, jax.tree.unflatten(self.blueprint.layout, self.weights))
+        return self.blueprint.assemble(self.weights)
 
 
 @dataclass(frozen=True)
@@ -57,14 +58,24 @@ class Hardware:
     batch_tokens: int
     """How many tokens × pivots × beams one device works on at a time."""
 
+    @classmethod
+    def of(cls, mesh: Mesh, batch_tokens: int | None, bytes_per_token: int = 1) -> "Hardware":
+        """By default, as many tokens as fill a quarter of the device's memory, or keep it busy."""
+        device = mesh.devices.flat[0]
+        if device.platform == "cpu":
+            memory, enough = 5 * 2**30, _CPU_BATCH_TOKENS
+        else:
+            memory, enough = (device.memory_stats() or {}).get("bytes_limit", 16 * 2**30), _ACCELERATOR_BATCH_TOKENS
+        return cls(mesh, batch_tokens or max(1, min(enough, memory // 4 // bytes_per_token)))
+
     @property
     def streams(self) -> int:
-        """Much of a step does not spread over a CPU's cores, so a CPU runs two batches at once."""
-        return _CPU_STREAMS if self.mesh.size == 1 and jax.default_backend() == "cpu" else 1
+        """How many jobs to run side by side. Work that is already one of them is not divided again."""
+        return 1 if hasattr(_thread, "abandoned") else STREAMS
 
     @property
     def stream_tokens(self) -> int:
-        return self.batch_tokens // self.streams
+        return self.batch_tokens // STREAMS
 
     def window(self, rows_per_line: int) -> int:
         """How many lines to sort and work through at a time: enough to refill every slot many times."""
@@ -84,7 +95,7 @@ def compiler_options() -> dict[str, Any]:
     if jax.default_backend() != "cpu":
         return {}
     options: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
-    if cpu_cores() <= _CPU_STREAMS:
+    if cpu_cores() <= STREAMS:
         # The streams fill the cores, so handing pieces of an operation to other threads only adds waiting.
         options["xla_disable_hlo_passes"] = "cpu-parallel-task-assigner"
     return options
@@ -104,7 +115,7 @@ def choose_dtype(dtype: str) -> str:
 
 @cache
 def _fastest_cpu_dtype() -> str:
-    if not library.instruction_flags():
+    if not library.instruction_set():
         return "float32"
     try:
         library.load()
@@ -114,17 +125,7 @@ def _fastest_cpu_dtype() -> str:
     return "int8"
 
 
-def default_batch_tokens(model: PlacedModel, mesh: Mesh) -> int:
-    """As many tokens × pivots × beams as fill a quarter of the device's memory, or keep it busy."""
-    device = mesh.devices.flat[0]
-    if device.platform == "cpu":
-        memory, enough = 5 * 2**30, _CPU_BATCH_TOKENS
-    else:
-        memory, enough = (device.memory_stats() or {}).get("bytes_limit", 16 * 2**30), _ACCELERATOR_BATCH_TOKENS
-    return max(1, min(enough, memory // 4 // _cache_bytes_per_token(model)))
-
-
-def _cache_bytes_per_token(placed: PlacedModel) -> int:
+def cache_bytes_per_token(placed: PlacedModel) -> int:
     def token_cache(placed: PlacedModel) -> Any:
         model = placed()
         return model.new_cache(model.blank_cross_cache(1), 1, 1)
@@ -132,12 +133,23 @@ def _cache_bytes_per_token(placed: PlacedModel) -> int:
     return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(jax.eval_shape(token_cache, placed)))
 
 
-def place(model: Model | Deberta, mesh: Mesh) -> PlacedModel:
+def taken_apart(model: Model | Deberta) -> tuple[list[jax.Array], Blueprint]:
     structure, state = nnx.split(model)
     leaves, layout = jax.tree.flatten(state)
     names = digest(repr([path for path, _ in nnx.to_flat_state(state)]).encode())
-    blueprint = _Blueprint(f"{type(model).__name__}({model.config!r}) {names}", structure, layout)
+    description = f"{type(model).__name__}({model.config!r}) {names}"
+    return leaves, Blueprint(description, lambda weights: nnx.merge(structure, jax.tree.unflatten(layout, weights)))
+
+
+def place(model: Model | Deberta, mesh: Mesh) -> PlacedModel:
+    leaves, blueprint = taken_apart(model)
     return PlacedModel(jax.device_put(leaves, NamedSharding(mesh, PartitionSpec())), blueprint, model.native)
+
+
+def stop_if_abandoned() -> None:
+    """Ends a stream whose results nobody waits for, as after Ctrl-C or another stream's error."""
+    if hasattr(_thread, "abandoned") and _thread.abandoned.is_set():
+        raise CancelledError
 
 
 def side_by_side(jobs: Sequence[Iterable[Item]]) -> Iterator[Item]:
@@ -149,12 +161,13 @@ def side_by_side(jobs: Sequence[Iterable[Item]]) -> Iterator[Item]:
     abandoned = Event()
 
     def drain(job: Iterable[Item]) -> None:
-        for item in job:
-            if abandoned.is_set():
-                return
-            items.put(item)
+        _thread.abandoned = abandoned
+        with library.sharing_threads(1):
+            for item in job:
+                stop_if_abandoned()
+                items.put(item)
 
-    with library.sharing_threads(len(jobs)), ThreadPoolExecutor(max(1, len(jobs))) as threads:
+    with ThreadPoolExecutor(max(1, len(jobs))) as threads:
         try:
             running = {threads.submit(drain, job) for job in jobs}
             for future in running:

@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import count
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, UInt32
 
+from paranet_jax.models.attention import HalfKeyValues
 from paranet_jax.models.deberta import Deberta
 from paranet_jax.models.protocol import CrossCache, Model
 from paranet_jax.search import forced, loop
@@ -52,27 +55,42 @@ def resize(
     return pool._replace(hypotheses=pool.hypotheses._replace(running=pool.hypotheses.running & (rows >= 0)))
 
 
+def idle_pool(
+    models: Sequence[Model], source_length: int, cache_length: int, arrivals: Search, rows: Int[Array, "slot"]
+) -> Search:
+    """With room for searches like `arrivals`."""
+    shapes, numbers = jax.eval_shape(partial(resize, models, source_length, cache_length), arrivals, rows), count()
+
+    def blank(part: Any) -> Any:
+        if _skips_hidden_keys(part):
+            return HalfKeyValues.reserved(part.both.shape, next(numbers))
+        return jnp.zeros(part.shape, part.dtype)
+
+    return jax.tree.map(blank, shapes, is_leaf=_skips_hidden_keys)
+
+
+def _skips_hidden_keys(part: object) -> bool:
+    return isinstance(part, HalfKeyValues)
+
+
 def admit(_models: Sequence[Model], pool: Search, arrivals: Search, slots: Int[Array, "arrival"]) -> Search:
     """Copy each arrival into its slot, or nowhere if that is -1."""
-    (chosen,) = jnp.nonzero(slots >= 0, size=len(slots))
 
-    def padded(rows: Array, row: Array) -> Array:
-        return loop.fill(rows[0], row)
+    def padded(rows: Any, new: Any) -> Any:
+        if _skips_hidden_keys(new):
+            return HalfKeyValues(new.both[:, :, : rows.both.shape[2]])
+        return jax.vmap(partial(loop.fill, rows[0]))(new)
 
-    def copy(i: Array, pool: Search) -> Search:
-        new = jax.tree.map(lambda leaf: leaf[chosen[i]], arrivals)
-        # The old sentence's cross-attention cache is overwritten whole. Its other cache is harmless, so that stays.
-        decoders = tuple(
-            decoder._replace(cross_cache=jax.tree.map(padded, old.cross_cache, decoder.cross_cache))
-            for old, decoder in zip(pool.decoders, new.decoders, strict=True)
-        )
-        return jax.tree.map(
-            lambda rows, row: jax.lax.dynamic_update_index_in_dim(rows, row, slots[chosen[i]], axis=0),
-            pool,
-            new._replace(decoders=decoders),
-        )
+    def copy(rows: Array, new: Array) -> Array:
+        place = (jnp.where(slots < 0, len(rows), slots), *map(slice, new.shape[1:]))
+        return rows.at[place].set(new, mode="drop")
 
-    return jax.lax.fori_loop(0, (slots >= 0).sum(), copy, pool)
+    # What a step could read of the old sentence's cross-attention cache is overwritten. Its other cache is harmless.
+    decoders = tuple(
+        new._replace(cross_cache=jax.tree.map(padded, old.cross_cache, new.cross_cache, is_leaf=_skips_hidden_keys))
+        for old, new in zip(pool.decoders, arrivals.decoders, strict=True)
+    )
+    return jax.tree.map(copy, pool, arrivals._replace(decoders=decoders))
 
 
 def cross_cache(

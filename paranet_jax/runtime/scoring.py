@@ -21,7 +21,7 @@ States = Float[np.ndarray, "token width"]
 _BUDGET_SHARE = 64
 """A batch has this fraction of decoding's token budget: here every token is a row of the products."""
 _ENCODER_BUDGET_SHARE = 32
-_PAIR_BUDGET_SHARE = 48
+_PAIR_BUDGET_SHARE = 40
 _LOOKUPS = 256
 
 
@@ -125,7 +125,7 @@ def pair_logits(
     """A cross-encoder's logits for each distinct row, in any order. Its length alone decides its batch's shape."""
     by_length: dict[int, list[Tokens]] = defaultdict(list)
     for row in sorted(set(rows)):
-        by_length[pair_bucket(len(row))].append(row)
+        by_length[pair_bucket(len(row), model.native)].append(row)
     planned = []
     for length, alike in by_length.items():
         size = max(1, hardware.stream_tokens // _PAIR_BUDGET_SHARE // length) * hardware.mesh.size

@@ -38,12 +38,11 @@ class LogitBiases(NamedTuple):
         arrays: list[Any] = [np.array(column, dtype) for column, dtype in columns]
         return cls(*(array.reshape(len(sentences), size, *array.shape[1:]) for array in arrays))
 
-    def apply(
-        self, tokens: Int[Array, "live cache_length"], length: Int[Array, ""], log_probs: Float[Array, "live vocab"]
-    ) -> Float[Array, "live vocab"]:
+    def values(self, tokens: Int[Array, "live cache_length"], length: Int[Array, ""]) -> Float[Array, "live rule"]:
+        """What each rule adds to its token in each hypothesis."""
         places = length + jnp.arange(-CONTEXT, 0)
         recent = jnp.where(places >= 0, tokens[:, jnp.maximum(places, 0)], _ANY)
         follows = ((self.after == _ANY) | (self.after == recent[:, None])).all(axis=-1)
         written = jnp.arange(tokens.shape[1]) < length
         counts = ((tokens[:, None] == self.until[:, :1]) & written).sum(axis=-1)
-        return log_probs.at[:, self.token].add(jnp.where(follows & (counts < self.until[:, 1]), self.bias, 0))
+        return jnp.where(follows & (counts < self.until[:, 1]), self.bias, 0)

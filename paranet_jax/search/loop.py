@@ -12,7 +12,8 @@ from jaxtyping import Array, Bool, Float, Int, UInt32
 from paranet_jax.models.protocol import PADDING
 from paranet_jax.search.hypotheses import Hypotheses, Strategy
 from paranet_jax.search.logit_bias import LogitBiases
-from paranet_jax.search.mixture import Encoded, Group, Mixture
+from paranet_jax.search.mixture import Encoded, Group, Mixture, is_mixed
+from paranet_jax.search.next_tokens import NextTokens
 
 
 @dataclass(frozen=True)
@@ -47,9 +48,10 @@ def begin(
     """Take the first step. All beams are still the same, so it runs on one."""
     width = rules.strategy.width
     opened = mixture.open(encoded)
-    log_probs, decoders = mixture.step(mixture.with_new_caches(opened, 1, 1), jnp.array([rules.start]), jnp.int32(0))
+    scores, decoders = mixture.step(mixture.with_new_caches(opened, 1, 1), jnp.array([rules.start]), jnp.int32(0))
     widened = jax.tree.map(fill, mixture.with_new_caches(opened, width, 1), decoders)
-    return _extend(mixture, rules, Search(Hypotheses.empty(width, 1, max_length, seed), widened, biases), log_probs)
+    empty = Hypotheses.empty(width, rules.strategy.results, 1, max_length, seed)
+    return _extend(mixture, rules, Search(empty, widened, biases), scores)
 
 
 def advance(mixture: Mixture, rules: Rules, batch: Search, until_running: Int[Array, ""]) -> Search:
@@ -64,21 +66,25 @@ def advance(mixture: Mixture, rules: Rules, batch: Search, until_running: Int[Ar
 
 
 def _step(mixture: Mixture, rules: Rules, search: Search) -> Search:
-    position = search.hypotheses.length
-    tokens = jnp.where(search.hypotheses.running, search.hypotheses.tokens[:, position - 1], PADDING)
-    log_probs, decoders = mixture.step(search.decoders, tokens, position)
-    return _extend(mixture, rules, search._replace(decoders=decoders), log_probs)
+    hypotheses, position = search.hypotheses, search.hypotheses.length
+    tokens = jnp.where(
+        hypotheses.running & (hypotheses.log_prob > -jnp.inf), hypotheses.tokens[:, position - 1], PADDING
+    )
+    scores, decoders = mixture.step(search.decoders, tokens, position)
+    return _extend(mixture, rules, search._replace(decoders=decoders), scores)
 
 
-def _extend(mixture: Mixture, rules: Rules, search: Search, log_probs: Float[Array, "live vocab"]) -> Search:
-    before = search.hypotheses
+def _extend(mixture: Mixture, rules: Rules, search: Search, scores: Float[Array, "live vocab"]) -> Search:
+    before, live = search.hypotheses, len(scores)
+    biased = jnp.array([rules.end, *rules.banned], jnp.int32)
+    banned = jnp.ones((live, len(biased)), bool).at[:, 0].set(before.length + 1 < rules.min_length)
+    biases = jnp.where(banned, -jnp.inf, jnp.float32(0))
     if search.biases is not None:
-        log_probs = search.biases.apply(before.tokens[: len(log_probs)], before.length, log_probs)
-    ids = jnp.arange(log_probs.shape[-1])
-    banned = (ids >= rules.pieces) | ((ids == rules.end) & (before.length + 1 < rules.min_length))
-    for token in rules.banned:
-        banned |= ids == token
-    after, parents = rules.strategy.extend(before, jnp.where(banned, -jnp.inf, log_probs), rules.end)
+        biased = jnp.concatenate([search.biases.token, biased])
+        biases = jnp.concatenate([search.biases.values(before.tokens[:live], before.length), biases], axis=1)
+    step = NextTokens(scores, is_mixed(search.decoders), mixture.models[0].native, rules.pieces, biased, biases)
+    idle = before._replace(log_prob=jnp.where(before.running, before.log_prob, -jnp.inf))
+    after, parents = rules.strategy.extend(idle, step, rules.end)
     # A sentence that is done takes no more hypotheses, however long its batch-mates go on.
     after = jax.tree.map(partial(jnp.where, before.running), after, before)
     return Search(after, mixture.reorder(search.decoders, parents), search.biases)
@@ -88,7 +94,7 @@ def resized(mixture: Mixture, source_length: int, cache_length: int, search: Sea
     """The same search, in arrays for sources of `source_length` tokens and outputs of `cache_length`."""
     hypotheses, beams = search.hypotheses, len(search.hypotheses.log_prob)
     shapes = Search(
-        Hypotheses.empty(beams, cache_length, hypotheses.max_length, hypotheses.seed),
+        Hypotheses.empty(beams, len(hypotheses.finished.length), cache_length, hypotheses.max_length, hypotheses.seed),
         mixture.with_new_caches(mixture.with_blank_cross_caches(search.decoders, source_length), beams, cache_length),
         search.biases,
     )

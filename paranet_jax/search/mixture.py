@@ -9,7 +9,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from paranet_jax.models.protocol import PADDING, Cache, CrossCache, Model
 from paranet_jax.models.shortlisted import SentenceShortlist, for_sentence
-from paranet_jax.models.softmax import log_sum_exp, weighted_softmax
+from paranet_jax.models.softmax import weighted_softmax
 
 
 class Encoded(NamedTuple):
@@ -46,14 +46,18 @@ class Mixture:
     def step(
         self, group: Group, tokens: Int[Array, "beam"], position: Int[Array, ""]
     ) -> tuple[Float[Array, "beam vocab"], Group]:
-        """Eq. 7: P(next token) = the sum, over the pivots, of weight × P(next token | pivot, tokens so far)."""
+        """Eq. 7: P(next token) = the sum, over the pivots, of weight × P(next token | pivot, tokens so far).
+
+        It gives their logs, or if there is only one pivot, its logits.
+        """
         logits, stepped = [], []
         for model, pivots in self._members(group):
             fed = jnp.where(pivots.weights[:, None] > 0, tokens, PADDING)
             states, cache = jax.vmap(model.step, (0, 0, 0, None))(pivots.cross_cache, pivots.cache, fed, position)
             logits.append(model.logits(states))
             stepped.append(pivots._replace(cache=cache))
-        return mix(logits, [pivots.weights for pivots in group], self.models[0].native), tuple(stepped)
+        weights = [pivots.weights for pivots in group]
+        return mix(logits, weights, self.models[0].native) if is_mixed(group) else logits[0][0], tuple(stepped)
 
     def open(self, encoded: Sequence[Encoded]) -> Group:
         """Decoders with no cache yet."""
@@ -87,11 +91,13 @@ class Mixture:
             yield for_sentence(model, pivots.shortlist), pivots
 
 
+def is_mixed(group: Group) -> bool:
+    return len(group) > 1 or len(group[0].weights) > 1
+
+
 def mix(
     logits: Sequence[Float[Array, "pivot beam vocab"]], weights: Sequence[Float[Array, "pivot"]], native: bool = False
 ) -> Float[Array, "beam vocab"]:
     """The log of the weighted sum of the pivots' softmaxes."""
-    if len(logits) == 1 and len(logits[0]) == 1:
-        return logits[0][0] - log_sum_exp(logits[0][0], native)[:, None]
     total = sum(weighted_softmax(*member, native) for member in zip(logits, weights, strict=True))
     return jnp.log(jnp.maximum(total, jnp.finfo(jnp.float32).tiny))

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from paranet_jax.search.hypotheses import Finished, Hypotheses
+from paranet_jax.search.next_tokens import NextTokens
 
 _BLOCK = 128
 
@@ -19,10 +20,12 @@ class Sampler:
     temperature: float = 1.0
     top_p: float = 1.0
 
-    def extend(
-        self, hypotheses: Hypotheses, log_probs: Float[Array, "live vocab"], end: int
-    ) -> tuple[Hypotheses, Int[Array, "beam"]]:
-        samples = jnp.arange(self.width)
+    @property
+    def results(self) -> int:
+        return self.width
+
+    def extend(self, hypotheses: Hypotheses, step: NextTokens, end: int) -> tuple[Hypotheses, Int[Array, "beam"]]:
+        samples, log_probs = jnp.arange(self.width), step.log_probs()
         parents = samples % len(log_probs)
         logits = log_probs / self.temperature
         if self.top_p < 1:
@@ -40,7 +43,7 @@ class Sampler:
             jnp.where(ends, length, before.length),
             jnp.where(ends, log_prob, before.log_prob),
         )
-        running = (finished.length == 0).any()
+        running, log_prob = (finished.length == 0).any(), jnp.where(finished.length == 0, log_prob, -jnp.inf)
         extended = hypotheses._replace(
             tokens=sequences, log_prob=log_prob, finished=finished, length=length, running=running
         )

@@ -8,18 +8,21 @@ from weakref import WeakKeyDictionary
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
-from scipy.special import expit, softmax
+from numpy.typing import ArrayLike
 
-from paranet_jax.checkpoints.critics import HEADS, read_critic
-from paranet_jax.checkpoints.deberta import CrossEncoder, load_cross_encoder
+from paranet_jax.checkpoints.critics import HEADS, CriticWeights, read_critic
+from paranet_jax.checkpoints.deberta import SPARE_TENSORS, Classifier, describe_classifier
+from paranet_jax.checkpoints.files import ModelFiles
+from paranet_jax.checkpoints.loading import fetch
 from paranet_jax.errors import ParaNetError
-from paranet_jax.models.adapters import adapted, adapter_shapes
+from paranet_jax.models.deberta import Deberta
+from paranet_jax.models.protocol import Tensors
 from paranet_jax.pivoting.cache import Codec, ResultCache
 from paranet_jax.pivoting.routes import Routes
 from paranet_jax.presets import critic_folder
-from paranet_jax.runtime.allocator import release_free_memory
-from paranet_jax.runtime.devices import Hardware, PlacedModel, place
+from paranet_jax.runtime.devices import Hardware, PlacedModel
 from paranet_jax.runtime.scoring import pair_logits
+from paranet_jax.runtime.weights import Recipe, load_weights
 from paranet_jax.text.words import Pair
 from paranet_jax.tokenization.tokenizers import Tokenizer
 from paranet_jax.translation.engine import Engines
@@ -46,21 +49,24 @@ class Critic:
         return self._base.tokenizer
 
     @cached_property
-    def _base(self) -> CrossEncoder:
-        base = load_cross_encoder(self._weights.adapter.base, self._dtype)
-        release_free_memory()
-        return base
+    def _base(self) -> Classifier:
+        return describe_classifier(ModelFiles(self._weights.adapter.base), self._dtype)
 
     @cached_property
     def _model(self) -> PlacedModel:
-        base, weights, adapter = self._base, self._weights, self._weights.adapter
-        adapter.check_base(adapter.base, base.fingerprint, adapter_shapes(base.model, adapter.rank))
-        if weights.weight.shape[1] != base.model.config.width:
-            raise ParaNetError(f"The heads of {self.folder} do not fit {adapter.base}; copy or train it again")
-        model = adapted(base.model, adapter.tensors, self._dtype).with_heads(
-            jnp.asarray(weights.weight), jnp.asarray(weights.bias)
-        )
-        return place(model, self._hardware.mesh)
+        weights, config = self._weights, self._base.config
+        if weights.weight.shape[1] != config.width:
+            raise ParaNetError(f"The heads of {self.folder} do not fit {weights.adapter.base}; copy or train it again")
+        heads = jnp.asarray(weights.weight), jnp.asarray(weights.bias)
+        return self._placed(lambda tensors: Deberta(config, tensors).with_heads(*heads), weights)
+
+    def _placed(self, build: Callable[[Tensors], Deberta], weights: CriticWeights | None) -> PlacedModel:
+        files, settings = ModelFiles(self._weights.adapter.base), (self._base.config, weights and weights.digest)
+        recipe = Recipe(files, build, settings, SPARE_TENSORS, weights.adapter if weights else None)
+        return load_weights(recipe, self._dtype, self._hardware.mesh).model
+
+    def fetch(self) -> None:
+        fetch(self._weights.adapter.base, "tokenizer.json")
 
     def load(self) -> None:
         """Now, and not at the first pair."""
@@ -77,14 +83,20 @@ class Critic:
 
     def entailment(self, pairs: Sequence[Pair]) -> Float[np.ndarray, "pair"]:
         """The same from the base model alone, as a baseline."""
-        logits = _both_orders(partial(self._computed, place(self._base.model, self._hardware.mesh)), pairs)
+        untrained = self._placed(partial(Deberta, self._base.config), None)
+        logits = _both_orders(partial(self._computed, untrained), pairs)
         entails = [label.casefold() == "entailment" for label in self._base.labels]
-        return (softmax(logits, axis=-1) @ entails).mean(axis=1)
+        return (np.exp(logits - np.logaddexp.reduce(logits, axis=-1, keepdims=True)) @ entails).mean(axis=1)
 
     def _computed(self, model: PlacedModel, pairs: Sequence[Pair]) -> dict[Pair, Logits]:
         rows = {pair: self._base.encode(*pair) for pair in pairs}
         found = dict(pair_logits(model, self._hardware, rows.values()))
         return {pair: found[row] for pair, row in rows.items()}
+
+
+def expit(log_odds: ArrayLike) -> np.ndarray:
+    """As in SciPy, whose import would add a tenth to the time of a short job."""
+    return np.exp(-np.logaddexp(0, np.negative(log_odds)))
 
 
 def _both_orders(
@@ -101,5 +113,5 @@ def critic_of(routes: Routes) -> Critic:
     """The one that the config names. Routes that share their models share it too."""
     opened, folder = _OPENED.setdefault(routes.models, {}), critic_folder(routes.config)
     if folder not in opened:
-        opened[folder] = Critic(folder, routes.inbound[0].dtype, routes.inbound[0].hardware)
+        opened[folder] = Critic(folder, routes.models.dtype, routes.models.hardware)
     return opened[folder]

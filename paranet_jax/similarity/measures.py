@@ -143,7 +143,7 @@ def pivot_fields(routes: Routes, inbound: bool, **others: str) -> dict[str, str]
 
 
 def as_signature(routes: Routes, fields: Mapping[str, Any]) -> str:
-    ending = {"dtype": routes.inbound[0].dtype, "version": version("paranet-jax")}
+    ending = {"dtype": routes.models.dtype, "version": version("paranet-jax")}
     return "|".join(f"{key}:{value}" for key, value in {**fields, **ending}.items())
 
 

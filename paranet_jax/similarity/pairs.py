@@ -17,8 +17,7 @@ _PAIRS_PER_TEXT = 8
 
 
 def fits(routes: Routes, text: str) -> bool:
-    tokenizers = {*(engine.tokenizer.source for engine in routes.outbound), *routes.tokenizers.values()}
-    return all(within(tokenizer, as_read(text), MAX_SOURCE_TOKENS) for tokenizer in tokenizers)
+    return all(within(tokenizer, as_read(text), MAX_SOURCE_TOKENS) for tokenizer in routes.text_tokenizers)
 
 
 def fitting_texts(is_short_enough: Callable[[str], bool], texts: Iterable[str], name: str) -> list[str]:
@@ -43,7 +42,8 @@ def checked_pairs(is_short_enough: Callable[[str], bool], a: Iterable[str], b: I
 
 
 def window_texts(routes: Routes) -> int:
-    return min(routes.inbound_hardware.window(_ROWS_PER_TEXT), 4096 * routes.inbound_hardware.mesh.size)
+    hardware = routes.models.hardware
+    return min(hardware.window(_ROWS_PER_TEXT), 4096 * hardware.mesh.size)
 
 
 def windows(most: int, pairs: Iterable[Pair]) -> Iterator[list[Pair]]:

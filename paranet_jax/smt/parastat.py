@@ -211,6 +211,7 @@ class _PhraseMethod:
     wanted: Wanted
     weights: FeatureWeights
     window: int = _WINDOW
+    streams: int = 1
 
     def propose(self, sentences: Sequence[Sentence]) -> dict[Sentence, Proposal[Candidate]]:
         routes, proposals = self.routes, {}

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from difflib import SequenceMatcher
+from functools import lru_cache
 
 from sacrebleu import BLEU
 
@@ -34,6 +35,7 @@ def ibleu(text: str, source: str, references: Sequence[str]) -> float:
     return ALPHA * bleu(text, references) - (1 - ALPHA) * bleu(text, [source])
 
 
+@lru_cache(4096)
 def overlap(text: str, source: str) -> float:
     """BLEU on lower-cased words, with no punctuation."""
     return min(1.0, _ON_WORDS.sentence_score(" ".join(plain_words(text)), [" ".join(plain_words(source))]).score / 100)
@@ -71,6 +73,7 @@ def string_features(a: str, b: str) -> dict[str, float]:
     }
 
 
+@lru_cache(4096)
 def words_apart(a: str, b: str) -> int:
     """How many words are replaced, added or removed between two texts."""
     opcodes = SequenceMatcher(None, plain_words(a), plain_words(b), autojunk=False).get_opcodes()

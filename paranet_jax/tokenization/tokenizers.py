@@ -35,23 +35,6 @@ class Tokenizer:
         if min(self.start, self.end) < 0:
             raise ValueError("it has no <pad> or no </s>")
 
-    @classmethod
-    def from_json(cls, description: dict[str, Any]) -> "Tokenizer":
-        """From a `tokenizer.json`, which is all that transformers 5 saves."""
-        from sentencepiece import sentencepiece_model_pb2
-
-        model = sentencepiece_model_pb2.ModelProto()  # type: ignore[attr-defined]
-        piece = model.SentencePiece
-        special = {"<pad>": piece.CONTROL, "</s>": piece.CONTROL, "<unk>": piece.UNKNOWN}
-        for text, score in description["model"]["vocab"]:
-            if not text.startswith("<extra_id_"):
-                model.pieces.add(piece=text, score=score, type=special.get(text, piece.NORMAL))
-        normalizer = description["normalizer"] or {}
-        for stage in normalizer.get("normalizers", [normalizer]):
-            if stage.get("type") == "Precompiled":
-                model.normalizer_spec.precompiled_charsmap = base64.b64decode(stage["precompiled_charsmap"])
-        return cls(model.SerializeToString())
-
     @property
     def source(self) -> "Tokenizer":
         """For what the model reads."""
@@ -179,6 +162,23 @@ class MarianTokenizer(Tokenizer):
 
     def vocabulary(self) -> list[str]:
         return self._vocabulary
+
+
+def sentencepiece_model(description: dict[str, Any]) -> bytes:
+    """From a `tokenizer.json`, which is all that transformers 5 saves."""
+    from sentencepiece import sentencepiece_model_pb2
+
+    model = sentencepiece_model_pb2.ModelProto()  # type: ignore[attr-defined]
+    piece = model.SentencePiece
+    special = {"<pad>": piece.CONTROL, "</s>": piece.CONTROL, "<unk>": piece.UNKNOWN}
+    for text, score in description["model"]["vocab"]:
+        if not text.startswith("<extra_id_"):
+            model.pieces.add(piece=text, score=score, type=special.get(text, piece.NORMAL))
+    normalizer = description["normalizer"] or {}
+    for stage in normalizer.get("normalizers", [normalizer]):
+        if stage.get("type") == "Precompiled":
+            model.normalizer_spec.precompiled_charsmap = base64.b64decode(stage["precompiled_charsmap"])
+    return model.SerializeToString()
 
 
 def spelling(tokenizer: Tokenizer, text: str, prompt: str = "", lower: bool = False) -> Bool[np.ndarray, "word token"]:

@@ -2,24 +2,26 @@
 
 import os
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from threading import RLock
 
 import jax
 
 from paranet_jax.checkpoints.adapters import Adapter, is_adapter, read_adapter
 from paranet_jax.checkpoints.files import ModelFiles, UnknownModel
-from paranet_jax.checkpoints.loading import Checkpoint, load_checkpoint
+from paranet_jax.checkpoints.loading import Checkpoint, describe
 from paranet_jax.config import Sampling
 from paranet_jax.errors import ParaNetError, require_count
 from paranet_jax.models.adapters import adapted, adapter_shapes
 from paranet_jax.runtime import devices
-from paranet_jax.runtime.allocator import release_free_memory
 from paranet_jax.runtime.batching import Hypothesis
 from paranet_jax.runtime.buckets import MAX_TOKENS
 from paranet_jax.runtime.compiling import keep_compiled_code
 from paranet_jax.runtime.devices import Hardware, PlacedModel
 from paranet_jax.runtime.scoring import States, TokenLogProbs, TokenPair, encoder_states, force
+from paranet_jax.runtime.weights import Recipe, load_weights
 from paranet_jax.runtime.windows import Item
 from paranet_jax.search.beam import BeamSearch
 from paranet_jax.search.loop import Rules
@@ -73,14 +75,18 @@ class Engine:
         dtype: str,
         batch_tokens: int | None,
         on: Sequence[jax.Device] | None,
+        merged: Adapter | None = None,
     ) -> "Engine":
-        if batch_tokens:
-            require_count("batch_tokens", batch_tokens)
-        keep_compiled_code()
-        dtype = devices.choose_dtype(dtype)
-        engine = cls.place(load_checkpoint(model, dtype), dtype, batch_tokens, on)
-        release_free_memory()
-        return engine
+        """An adapter that is `merged` into the weights runs faster than one that shares them with its base."""
+        dtype, mesh, files = devices.choose_dtype(dtype), devices.make_mesh(on), ModelFiles(model)
+        found = describe(files)
+        network = found.network
+        recipe = Recipe(files, partial(network.build, dtype=dtype), network, found.spare_tensors, merged)
+        placed, fingerprint, bytes_per_token = load_weights(recipe, dtype, mesh)
+        hardware = Hardware.of(mesh, batch_tokens, bytes_per_token)
+        vocab, limit = network.sizes["vocab"], min(MAX_TOKENS, network.sizes.get("positions") or MAX_TOKENS)
+        engine = cls(files.name, dtype, placed, found.tokenizer, vocab, fingerprint, found.prompts, hardware, limit)
+        return engine._named_for(merged) if merged else engine
 
     @classmethod
     def place(
@@ -88,7 +94,7 @@ class Engine:
     ) -> "Engine":
         mesh = devices.make_mesh(on)
         model = devices.place(checkpoint.model, mesh)
-        hardware = Hardware(mesh, batch_tokens or devices.default_batch_tokens(model, mesh))
+        hardware = Hardware.of(mesh, batch_tokens, devices.cache_bytes_per_token(model))
         return cls(
             checkpoint.name,
             dtype,
@@ -101,18 +107,18 @@ class Engine:
             min(MAX_TOKENS, checkpoint.positions or MAX_TOKENS),
         )
 
-    def check_adapter(self, adapter: Adapter) -> None:
+    def with_adapter(self, adapter: Adapter) -> "Engine":
+        """It shares these weights."""
         if self.has_adapter:
             raise ParaNetError(f"{self.name} already has an adapter; add {adapter.name} to its base model instead")
         adapter.check_base(self.name, self.fingerprint, adapter_shapes(self.model(), adapter.rank))
+        model = devices.place(adapted(self.model(), adapter.tensors, self.dtype), self.hardware.mesh)
+        return replace(self._named_for(adapter), model=model)
 
-    def with_adapter(self, adapter: Adapter) -> "Engine":
-        """It shares these weights."""
-        self.check_adapter(adapter)
+    def _named_for(self, adapter: Adapter) -> "Engine":
         return replace(
             self,
             name=adapter.name,
-            model=devices.place(adapted(self.model(), adapter.tensors, self.dtype), self.hardware.mesh),
             fingerprint=f"{self.fingerprint}+{adapter.digest}",
             prompts=replace(self.prompts, trained={**self.prompts.trained, **adapter.prompts}),
             has_adapter=True,
@@ -151,14 +157,23 @@ class Engine:
 class Engines:
     """Opens each model once. An adapter opens on the model that it names, so several share one copy of that."""
 
-    def __init__(self, load: Callable[[str | os.PathLike[str]], Engine]) -> None:
-        self._load, self._opened = load, dict[tuple[str, str | None], Engine]()
+    def __init__(
+        self, dtype: str, batch_tokens: int | None, on: Sequence[jax.Device] | None, kind: type[Engine] = Engine
+    ) -> None:
+        if batch_tokens:
+            require_count("batch_tokens", batch_tokens)
+        keep_compiled_code()
+        self.dtype, self.hardware = devices.choose_dtype(dtype), Hardware.of(devices.make_mesh(on), batch_tokens)
+        """For work that keeps no cache of keys and values. Each engine has its own."""
+        self.load = partial(kind.load, dtype=self.dtype, batch_tokens=batch_tokens, on=on)
+        self._opened, self._opening = dict[tuple[str, str | None], Engine](), RLock()
 
     def open(self, model: str | os.PathLike[str]) -> Engine:
-        if (files := ModelFiles(model)).identity not in self._opened:
-            adapter = read_adapter(model) if is_adapter(files) else None
-            self._opened[files.identity] = self._on_base(adapter) if adapter else self._load(model)
-        return self._opened[files.identity]
+        with self._opening:
+            if (files := ModelFiles(model)).identity not in self._opened:
+                adapter = read_adapter(model) if is_adapter(files) else None
+                self._opened[files.identity] = self._on_base(adapter) if adapter else self.load(model)
+            return self._opened[files.identity]
 
     def _on_base(self, adapter: Adapter) -> Engine:
         try:

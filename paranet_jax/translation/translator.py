@@ -57,10 +57,7 @@ class Translator:
             model = (OPUS_MT if model == "opus-mt" else TranslatorConfig(model)).between(source, target).model
         check_shortlist(shortlist)
         check_direction(model, prompt, source, target)
-        engine, direction = (
-            Engines(lambda name: Engine.load(name, dtype, batch_tokens, devices)).open(model),
-            (source, target),
-        )
+        engine, direction = Engines(dtype, batch_tokens, devices).open(model), (source, target)
         shortlists = read_shortlists(shortlist, {direction: engine.tokenizer}, [direction])
         return cls(engine, source, target, prompt, shortlists.get(direction))
 

@@ -7,6 +7,7 @@ from paranet_jax.kernels import library
 from paranet_jax.models import int8, softmax
 from paranet_jax.models.attention import View, key_values
 from paranet_jax.runtime import devices
+from paranet_jax.search.next_tokens import NextTokens
 from tests.tiny import needs_int8
 
 pytestmark = needs_int8
@@ -54,6 +55,46 @@ def test_gated_gelu_equals_jax():
     np.testing.assert_allclose(int8.gated_gelu(x), jax.nn.gelu(x[:, :77]) * x[:, 77:], rtol=1e-4, atol=1e-4)
 
 
+def test_gelu_equals_jax():
+    x = np.random.default_rng(0).normal(size=(40, 77)).astype(np.float32) * 4
+    np.testing.assert_allclose(int8.gelu(x), jax.nn.gelu(x, approximate=False), atol=1e-5)
+
+
+@pytest.mark.parametrize(("vocab", "k", "normalised"), [(3, 8, False), (1001, 8, False), (4099, 40, True)])
+def test_the_best_tokens_are_those_of_xla(vocab, k, normalised):
+    random = np.random.default_rng(vocab)
+    scores, so_far = random.normal(size=(2, 4, vocab)).astype(np.float32), np.float32([-1, -np.inf, 0, -0.5])
+    biased, biases = np.int32([1, 2, 1]), np.float32([[3, -np.inf, 1], [0, 0, 0], [0, 5, 0], [2, 0, 2]])
+
+    def best(native):
+        return jax.vmap(lambda rows: NextTokens(rows, normalised, native, vocab - 1, biased, biases).best(so_far, k))(
+            scores
+        )
+
+    ours, theirs = jax.jit(best, static_argnums=0)(True), jax.jit(best, static_argnums=0)(False)
+    np.testing.assert_allclose(ours.totals, theirs.totals, atol=1e-4)
+    found = np.isfinite(theirs.totals)
+    np.testing.assert_array_equal(np.array(ours[1:])[:, found], np.array(theirs[1:])[:, found])
+
+
+@pytest.mark.parametrize(("length", "depth", "wanted"), [(5, 8, 5), (37, 21, 1), (37, 21, 37), (70, 64, 70)])
+def test_disentangled_attention_equals_numpy(length, depth, wanted):
+    random = np.random.default_rng(length)
+    qkv, table = (
+        random.normal(0, 0.5, shape).astype(np.float32) for shape in ((3, length, 3, 2, depth), (2, 2, depth, 9))
+    )
+    sizes, rows = np.int32([length, 0, length - 2]), random.integers(0, 9, 2 * length - 1, np.int32)
+    result = np.asarray(library.call("paranet_disentangled", (3, wanted, 2, depth), qkv, sizes, table, rows))
+    for own, size, found in zip(qkv, sizes, result, strict=True):
+        queries, keys, values = own[:size].swapaxes(0, 1)
+        by_pair = table[..., rows[np.arange(size) - np.arange(size)[:, None] + length - 1]]
+        scores = np.einsum("qhd,khd->hqk", queries, keys) + np.einsum("qhd,hdqk->hqk", queries, by_pair[1])
+        odds = np.exp(scores + np.einsum("khd,hdqk->hqk", keys, by_pair[0]))
+        exact = np.einsum("hqk,khd->qhd", odds / odds.sum(-1, keepdims=True), values)
+        np.testing.assert_allclose(found[:size], exact[:wanted], atol=1e-4)
+        assert not found[size:].any()
+
+
 def test_normalise_equals_numpy():
     x = np.random.default_rng(0).normal(size=(3, 2, 77)).astype(np.float32)
     np.testing.assert_allclose(int8.normalise(x, 0.1), x / np.sqrt((x * x).mean(-1, keepdims=True) + 0.1), rtol=1e-5)
@@ -90,28 +131,23 @@ def test_softmaxes_equal_numpy(vocab):
     np.testing.assert_allclose(mixed, exact, rtol=1e-4, atol=1e-15)
 
 
-@pytest.mark.skipif("-mavx512vnni" not in library.instruction_flags(), reason="the other tests used the AVX2 build")
+@pytest.mark.skipif(library.instruction_set() not in ("vnni", "amx"), reason="the other tests used the only build")
 def test_the_avx2_build_passes_these_tests_too(python):
-    program = (
-        "import pytest, sys; from paranet_jax.kernels import library; library._VNNI = {'absent': ''};"
-        f"sys.exit(pytest.main(['-q', '-n0', '-p', 'no:cacheprovider', {__file__!r}]))"
-    )
-    process = python("-c", program)
+    process = python("-m", "pytest", "-q", "-n0", "-p", "no:cacheprovider", __file__, PARANET_KERNELS="avx2")
     output, _ = process.communicate(timeout=300)
     assert process.returncode == 0, output
 
 
-@pytest.mark.skipif("-mamx-int8" not in library.instruction_flags(), reason="this CPU has no AMX")
+@pytest.mark.skipif(library.instruction_set() != "amx", reason="this CPU has no AMX")
 def test_amx_gives_the_same_bits_as_vnni(python, tmp_path):
     random = np.random.default_rng(0)
     weight, x = (random.normal(size=(rows, 770)).astype(np.float32) for rows in (70, 150))
     np.savez(tmp_path / "operands.npz", weight=weight, x=x)
     program = (
-        "import sys, numpy as np; from paranet_jax.kernels import library; from paranet_jax.models import int8;"
-        "library._AMX = {'absent': ''}; given = np.load(sys.argv[1]);"
+        "import sys, numpy as np; from paranet_jax.models import int8; given = np.load(sys.argv[1]);"
         "np.save(sys.argv[2], int8.matmul(given['x'], int8.pack(given['weight'], None), 70))"
     )
-    process = python("-c", program, str(tmp_path / "operands.npz"), str(tmp_path / "vnni.npy"))
+    process = python("-c", program, str(tmp_path / "operands.npz"), str(tmp_path / "vnni.npy"), PARANET_KERNELS="vnni")
     assert process.wait(timeout=300) == 0
     np.testing.assert_array_equal(int8.matmul(x, int8.pack(weight, None), 70), np.load(tmp_path / "vnni.npy"))
 

@@ -72,13 +72,12 @@ def test_diversity_trades_safety_for_depth_and_outputs_are_more_than_a_word_apar
     assert safe == varied[::-1] == [rated[0].text, rated[2].text]
 
 
-def test_the_source_is_the_one_pivot_and_the_base_is_loaded_once(rewriter):
+def test_the_source_is_the_one_pivot(rewriter):
     results = rewriter.paraphrase(TEXTS, n=4, min_score=0)
     assert rewriter.method == "rewrite" and any(results)
     for result in results:
         assert [(pivot.language, pivot.text, pivot.weight) for pivot in result.pivots] == [("en", result.source, 1)]
         assert all(words_apart(a.text, b.text) > 1 for a, b in combinations(result, 2))
-    assert rewriter.routes.inbound == [rewriter.rewriters.base]
 
 
 def test_kept_and_avoided_words_hold_and_a_line_is_the_same_alone(rewriter):

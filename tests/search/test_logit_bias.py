@@ -23,5 +23,5 @@ def test_biases_equal_a_plain_loop_over_the_rules():
                 if (not context or beam[-len(context) :] == context) and beam.count(counted) < limit:
                     row[token] += bias
         biases = jax.tree.map(lambda leaf: leaf[0], LogitBiases.batch([rules], 64))
-        biases = jax.jit(LogitBiases.apply)(biases, np.array(beams), length, np.zeros((4, 3), np.float32))
-        np.testing.assert_allclose(biases, expected, atol=1e-5)
+        values = jax.jit(LogitBiases.values)(biases, np.array(beams), length)
+        np.testing.assert_allclose(values @ np.eye(3)[biases.token], expected, atol=1e-5)

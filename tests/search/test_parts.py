@@ -2,8 +2,8 @@ import jax
 import numpy as np
 import pytest
 
-from paranet_jax.search.beam import top_k
 from paranet_jax.search.mixture import mix
+from paranet_jax.search.next_tokens import top_k
 from paranet_jax.search.sampling import draw, nucleus
 
 

@@ -5,7 +5,7 @@ import shutil
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from paranet_jax.cli.commands.train import run_training
+from paranet_jax.cli.commands.train import adapter_workdir, add_adapter_arguments, run_training
 from paranet_jax.cli.inputs import pair_table
 from paranet_jax.cli.options import add_table_arguments
 from paranet_jax.cli.outputs import tell
@@ -35,9 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--model", metavar="M", help="a preset or a config file, whose rewriter to start from (default: default)")
     add("--rewriter", metavar="DIR", help="an earlier adapter to start from")
     add("--epochs", type=float, default=1.0, metavar="E", help="passes over the pairs (default: 1)")
-    add("--seed", type=int, default=0, help="default: 0")
-    add("--overwrite", action="store_true", help="replace the adapter in DIR, or an unfinished run")
-    parser.epilog = "The same command resumes a run that was stopped."
+    add_adapter_arguments(parser, "adapter")
 
 
 def run(options: Namespace) -> None:
@@ -50,13 +48,9 @@ def run(options: Namespace) -> None:
         raise ParaNetError(f"--epochs must be above 0, not {options.epochs}")
     pairs = _read_pairs(options)
     from paranet_jax.checkpoints.adapters import CONFIG, NOTES, WEIGHTS
-    from paranet_jax.paraphrasing.rewriters import read_rewriter
+    from paranet_jax.paraphrasing.rewriters import base_model, read_rewriter
 
-    if (folder / WEIGHTS).exists() and not options.overwrite:
-        raise ParaNetError(f"{folder} holds an adapter; replace it with --overwrite, or choose another folder")
-    start, workdir = read_rewriter(config), folder / ".training"
-    if options.overwrite:
-        shutil.rmtree(workdir, ignore_errors=True)
+    start, workdir = read_rewriter(config), adapter_workdir(folder, options.overwrite)
     workdir.mkdir(parents=True, exist_ok=True)
     write_whole(workdir / "pairs.tsv", pairs.encode())
 
@@ -69,7 +63,7 @@ def run(options: Namespace) -> None:
         "seed": options.seed,
         "epochs": options.epochs,
         "data": {"root": str(workdir), "train": corpora},
-        "model": {"init": config.rewriter.model},
+        "model": {"init": base_model(config, start)},
         "adapter": {"rank": start.rank, "init": start.name},
     }
     run_training(updated(updated(RECIPES["adapter"], _SETTINGS), changes), str(workdir))

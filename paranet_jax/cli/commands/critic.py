@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import paranet_jax
-from paranet_jax.cli.commands.train import run_training
+from paranet_jax.cli.commands.train import adapter_workdir, add_adapter_arguments, run_training
 from paranet_jax.cli.options import add_critic_argument
 from paranet_jax.cli.outputs import tell
 from paranet_jax.config import Config, updated
@@ -43,9 +43,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--model", metavar="M", help="the preset or config file that you paraphrase with (default: default)")
     add_critic_argument(add)
     add("--epochs", type=float, default=0.0, metavar="E", help="passes of training (default: 0, only calibrate)")
-    add("--seed", type=int, default=0, help="default: 0")
-    add("--overwrite", action="store_true", help="replace the critic in DIR, or an unfinished run")
-    parser.epilog = "The same command resumes a run that was stopped."
+    add_adapter_arguments(parser, "critic")
 
 
 def run(options: Namespace) -> None:
@@ -59,11 +57,7 @@ def run(options: Namespace) -> None:
     from paranet_jax.checkpoints.critics import CALIBRATION, HEAD_WEIGHTS, write_calibration
     from paranet_jax.paraphrasing.rating import Rater
 
-    if (folder / WEIGHTS).exists() and not options.overwrite:
-        raise ParaNetError(f"{folder} holds an adapter; replace it with --overwrite, or choose another folder")
-    start, workdir = Path(critic_folder(config)).expanduser(), folder / ".training"
-    if options.overwrite:
-        shutil.rmtree(workdir, ignore_errors=True)
+    start, workdir = Path(critic_folder(config)).expanduser(), adapter_workdir(folder, options.overwrite)
     if workdir.exists() and not options.epochs:
         raise ParaNetError(f"{folder} holds an unfinished run; resume it with its --epochs, or add --overwrite")
     if options.epochs:

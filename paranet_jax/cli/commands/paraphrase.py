@@ -107,11 +107,9 @@ def paraphraser(
 
     def load() -> Work[str]:
         system = open_system(config, {**overrides, "method": method})
-        if method == "rewrite" and isinstance(system, paranet_jax.ParaNet):
-            from paranet_jax.similarity.critic import critic_of
-
-            # A host that cannot load it must fail here, where the others hear of it.
-            critic_of(system.routes).load()
+        if method == "rewrite" and isinstance(system, paranet_jax.ParaNet) and system.rewriters:
+            # A host that cannot load them must fail here, where the others hear of it.
+            system.rewriters.load()
         if job.output and isinstance(system, paranet_jax.ParaNet):
             tell(f"signature {system.paraphrase_signature(n=job.n, **paraphrase_arguments(job))}")
         return lambda texts: (

@@ -1,8 +1,10 @@
 """Train a translator on parallel text."""
 
+import shutil
 import signal
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
+from pathlib import Path
 
 from paranet_jax.cli.options import read_config
 from paranet_jax.config import updated
@@ -41,3 +43,20 @@ def read_settings(file: str, overrides: Sequence[str] = ()) -> Settings:
     if stray:
         raise ParaNetError(f"Unexpected argument {stray[0]!r}; write an override as --config.KEY=VALUE")
     return updated(Settings(), config)
+
+
+def add_adapter_arguments(parser: ArgumentParser, kind: str) -> None:
+    parser.add_argument("--seed", type=int, default=0, help="default: 0")
+    parser.add_argument("--overwrite", action="store_true", help=f"replace the {kind} in DIR, or an unfinished run")
+    parser.epilog = "The same command resumes a run that was stopped."
+
+
+def adapter_workdir(folder: Path, overwrite: bool) -> Path:
+    """Where an adapter is trained before it moves into `folder`."""
+    from paranet_jax.checkpoints.adapters import WEIGHTS
+
+    if overwrite:
+        shutil.rmtree(folder / ".training", ignore_errors=True)
+    elif (folder / WEIGHTS).exists():
+        raise ParaNetError(f"{folder} holds an adapter; replace it with --overwrite, or choose another folder")
+    return folder / ".training"
