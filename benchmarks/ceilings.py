@@ -83,7 +83,7 @@ def _weights_used(model: str) -> tuple[int, int]:
     if network.architecture == "marian":
         projection, feed_forward = config.width**2, 2 * config.width * config.decoder_feed_forward
     else:
-        projection = config.width * config.heads * config.depth
+        projection = config.width * config.heads * config.head_dim
         feed_forward = (2 + config.gated) * config.width * config.feed_forward
     reading = config.encoder_layers * (4 * projection + feed_forward) + config.decoder_layers * 2 * projection
     return reading, config.decoder_layers * (6 * projection + feed_forward) + config.width * config.vocab

@@ -18,6 +18,7 @@ from paranet_jax.evaluation.generation import Example, SystemOutput
 from paranet_jax.files.lines import file_lines
 from paranet_jax.paraphrasing.pipeline import Wanted
 from paranet_jax.paraphrasing.rewrite_method import RewriteMethod
+from paranet_jax.paraphrasing.waiting import Waiting
 
 _SOURCES_PER_FOLDER = 400
 _DEV_SHARE = 25
@@ -32,7 +33,7 @@ Outputs = dict[str, list[tuple[str, str]]]
 
 
 def rewrites(net: ParaNet, sources: Sequence[str]) -> Outputs:
-    """Drawn at random from all that keep the guarantees, since a critic must see what the score would drop."""
+    """Drawn at random from the first that keep the guarantees, since a critic must see what the score would drop."""
     assert net.rewriters
     method = RewriteMethod(net.rewriters, net.reader(), Wanted(3, DIVERSITY, 0, None))
     passages = {source: [part.sentence for part in method.reader.read(source).parts] for source in sources}
@@ -40,7 +41,8 @@ def rewrites(net: ParaNet, sources: Sequence[str]) -> Outputs:
     proposals, outputs = method.propose([found[0] for found in sentences.values() if len(found) == 1]), {}
     for source, found in sentences.items():
         if len(found) == 1:
-            allowed = method.allowed(found[0], proposals[found[0]].candidates)
+            (waiting := Waiting(method.reader, found[0])).add(proposals[found[0]].candidates)
+            allowed = [text for _ in range(2) for text in waiting.take(_REWRITES)]
             drawn = random.Random(source).sample(sorted(allowed), min(_REWRITES, len(allowed)))
             outputs[source] = [("rewriter", source.replace(found[0].text, text, 1)) for text in drawn]
     return outputs

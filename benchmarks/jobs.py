@@ -36,6 +36,7 @@ class Job:
     """In each language."""
     length: int
     """If not 0, no output ends before this many tokens. Random weights end each one there."""
+    prompt: str = DEFAULT_PROMPT
 
     @property
     def max_length(self) -> int:
@@ -52,10 +53,12 @@ def tokenizer(model: str) -> Tokenizer:
     return Tokenizer(path.read_bytes())
 
 
-def prompted(model: str, text: str, source: str, target: str) -> Tokens:
-    prompt = "" if isinstance(tokenizer(model), MarianTokenizer) else fill_prompt(DEFAULT_PROMPT, source, target)
+def prompted(model: str, text: str, source: str, target: str, template: str = DEFAULT_PROMPT) -> Tokens:
+    prompt = "" if isinstance(tokenizer(model), MarianTokenizer) else fill_prompt(template, source, target)
     return tokenizer(model).encode(prompt + text)
 
 
 def token_pairs(job: Job, pairs: Pairs) -> list[tuple[Tokens, Tokens]]:
-    return [(prompted(job.model, a, job.source, job.target), tokenizer(job.model).encode(b)) for a, b in pairs]
+    return [
+        (prompted(job.model, a, job.source, job.target, job.prompt), tokenizer(job.model).encode(b)) for a, b in pairs
+    ]

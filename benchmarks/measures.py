@@ -1,4 +1,4 @@
-"""Pairs a second for each measure, beside a sentence encoder in `transformers`. Writes a table into OUTPUT.md."""
+"""Pairs a second for each measure, beside two models in `transformers`. Writes a table into OUTPUT.md."""
 
 import argparse
 import resource
@@ -15,8 +15,10 @@ from benchmarks.workers import Worker
 from benchmarks.workloads import Workload
 from paranet_jax.config import EQUIVALENCE, MEASURES, PIVOT_MEASURES
 from paranet_jax.evaluation.datasets import read_sts, sample
+from paranet_jax.runtime.windows import chunks
 
 _PEER = "sentence-transformers/all-MiniLM-L6-v2"
+_CRITIC_BASE = "cross-encoder/nli-deberta-v3-base"
 _FITTED, _ALIGN = "a fitted scorer's features", "align"
 _FEWER_WITH_PIVOTS = 16
 
@@ -41,8 +43,28 @@ def _peer() -> Callable[[Pairs], Any]:
     return Embedder(_PEER)
 
 
+@cache
+def _cross_encoder() -> Callable[[Pairs], Any]:
+    """The critic's base model in `transformers`. It reads each pair in both orders too."""
+    import torch
+    import transformers
+
+    tokenizer = transformers.AutoTokenizer.from_pretrained(_CRITIC_BASE)
+    network = transformers.AutoModelForSequenceClassification.from_pretrained(_CRITIC_BASE).eval()
+
+    @torch.inference_mode()
+    def logits(pairs: Pairs) -> Any:
+        rows = sorted((tokenizer(*way) for a, b in pairs for way in ((a, b), (b, a))), key=lambda x: len(x.input_ids))
+        return [network(**tokenizer.pad(list(batch), return_tensors="pt")).logits for batch in chunks(rows, 16)]
+
+    return logits
+
+
+_PEERS = {_PEER: _peer, _CRITIC_BASE: _cross_encoder}
+
+
 def _time(name: str, job: Job, pairs: Pairs) -> tuple[float, int]:
-    work = partial(_peer(), pairs) if name == _PEER else partial(_systems(job)[name], *zip(*pairs, strict=True))
+    work = partial(_PEERS[name](), pairs) if name in _PEERS else partial(_systems(job)[name], *zip(*pairs, strict=True))
     start = time.perf_counter()
     work()
     return time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
@@ -64,7 +86,8 @@ def main() -> None:
     many = workload.pairs(job, options.pairs) if options.random else [pair[:2] for pair in rated]
     few = many[::_FEWER_WITH_PIVOTS]
     cases = [
-        (name, "distinct", many) for name in ([MEASURES[0]] if options.random else [MEASURES[0], _PEER, EQUIVALENCE])
+        (name, "distinct", many)
+        for name in ([MEASURES[0]] if options.random else [MEASURES[0], _PEER, EQUIVALENCE, _CRITIC_BASE])
     ]
     cases += [(name, "distinct", few) for name in (*PIVOT_MEASURES, _ALIGN, _FITTED)]
     cases += [(MEASURES[0], "one against many", [(many[0][0], b) for _, b in many])]
@@ -72,7 +95,7 @@ def main() -> None:
     with Worker() as ours, Worker() as peer:
         ours.call(workload.prepare)
         turns = [
-            [(peer if name == _PEER else ours).call(_time, name, job, pairs) for name, _, pairs in cases]
+            [(peer if name in _PEERS else ours).call(_time, name, job, pairs) for name, _, pairs in cases]
             for _ in range(options.rounds + 1)
         ]
     rows = []

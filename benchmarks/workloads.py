@@ -1,6 +1,7 @@
 """The models and sentences behind the jobs: real ones, or random ones of the same shapes."""
 
 import json
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +10,9 @@ import platformdirs
 
 from benchmarks.data import ntrex
 from benchmarks.jobs import LANGUAGES, Job, Kind, Pairs
+from paranet_jax.checkpoints.files import ModelFiles
+from paranet_jax.config import Config
+from paranet_jax.presets import rewriter_folder
 
 STORE = platformdirs.user_cache_path("paranet-jax-benchmarks")
 SMALL, BASE = "t5-small", "flan-t5-base"
@@ -53,6 +57,27 @@ class Workload:
         for name in () if self.ntrex else _SHAPES:
             if not (Path(self._model(name)) / "config.json").exists():
                 _write_random_model(Path(self._model(name)), _SHAPES[name])
+
+
+def merged_rewriter() -> str:
+    """A plain T5 checkpoint with the rewriter merged in by PEFT, which any library can run."""
+    if not ((folder := STORE / "rewriter") / "spiece.model").exists():
+        import peft
+        import transformers
+
+        base = transformers.T5ForConditionalGeneration.from_pretrained(_HUB[BASE])
+        peft.PeftModel.from_pretrained(base, rewriter_folder(Config())).merge_and_unload().save_pretrained(folder)
+        for name in ("config.json", "tokenizer.json", "tokenizer_config.json", "spiece.model"):
+            shutil.copy(ModelFiles(_HUB[BASE]).find(name), folder)
+    return str(folder)
+
+
+def prepare_peers() -> None:
+    """Converting takes memory that must not count in a timed process."""
+    from benchmarks.systems.ctranslate2 import convert
+
+    for model in (merged_rewriter(), *_HUB.values()):
+        convert(model)
 
 
 def _write_random_model(folder: Path, shape: dict[str, object]) -> None:

@@ -1,7 +1,6 @@
 """This project, with its default batch sizes."""
 
 import dataclasses
-import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -33,16 +32,14 @@ class System:
                 found.update(pivots)
                 return pivots
 
-        def load(model: str | os.PathLike[str]) -> Engine:
-            return WithMinimumLength.load(model, dtype, None, None)
-
+        models = Engines(dtype, None, None, WithMinimumLength)
         if job.pivots:
             config = Config(
                 outbound=TranslatorConfig(job.outbound), inbound=TranslatorConfig(job.model), pivots=job.pivots
             )
-            self.net = ParaNet(KeepingPivots(config, Engines(load)))
+            self.net = ParaNet(KeepingPivots(config, models))
         else:
-            self.translator = Translator(load(job.model), job.source, job.target)
+            self.translator = Translator(models.open(job.model), job.source, job.target, job.prompt)
 
     def translate(self, pairs: Pairs) -> list[str]:
         texts = [source for source, _ in pairs]
