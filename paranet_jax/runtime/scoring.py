@@ -1,8 +1,9 @@
 """Batching for teacher-forced scoring, which encodes a source once for all its targets, and for encoders alone."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
@@ -101,43 +102,50 @@ def encoder_states(
     model: PlacedModel, hardware: Hardware, sources: Iterable[Tokens]
 ) -> Iterator[tuple[Tokens, States]]:
     """The states of each distinct source, in any order."""
-    by_length: dict[int, list[Tokens]] = defaultdict(list)
-    for source in sorted(set(sources)):
-        by_length[bucket(len(source), COARSE)].append(source)
-    planned = []
-    for length, alike in by_length.items():
-        size = floor_power_of_two(hardware.stream_tokens // _ENCODER_BUDGET_SHARE // length) * hardware.mesh.size
-        planned += [(batch, size, length) for batch in chunks(alike, size)]
-    batches = iter(planned)
 
-    def encode() -> Iterator[tuple[Tokens, States]]:
-        for batch, size, length in batches:
-            padded = pad([*batch, *[()] * (size - len(batch))], length)
-            states = np.asarray(compiled(programs.states, hardware.mesh)([model], *padded), np.float32)
-            yield from ((source, rows[: len(source)]) for source, rows in zip(batch, states, strict=False))
+    def per_device(length: int) -> int:
+        return floor_power_of_two(hardware.stream_tokens // _ENCODER_BUDGET_SHARE // length)
 
-    return side_by_side([encode() for _ in range(min(hardware.streams, len(planned)))])
+    program = partial(compiled(programs.states, hardware.mesh), [model])
+    found = _in_batches(hardware, sources, partial(bucket, ladder=COARSE), per_device, program)
+    return ((source, states[: len(source)]) for source, states in found)
 
 
 def pair_logits(
     model: PlacedModel, hardware: Hardware, rows: Iterable[Tokens]
 ) -> Iterator[tuple[Tokens, Float[np.ndarray, "label"]]]:
     """A cross-encoder's logits for each distinct row, in any order. Its length alone decides its batch's shape."""
+
+    def per_device(length: int) -> int:
+        return max(1, hardware.stream_tokens // _PAIR_BUDGET_SHARE // length)
+
+    program, padded = compiled(programs.classify, hardware.mesh), partial(pair_bucket, native=model.native)
+    return _in_batches(hardware, rows, padded, per_device, lambda tokens, _: program([model], tokens))
+
+
+def _in_batches(
+    hardware: Hardware,
+    rows: Iterable[Tokens],
+    padded_length: Callable[[int], int],
+    rows_per_device: Callable[[int], int],
+    run: Callable[[np.ndarray, np.ndarray], Any],
+) -> Iterator[tuple[Tokens, np.ndarray]]:
+    """Each distinct row's result, in any order. `run` gets the tokens and the mask of rows of one padded length."""
     by_length: dict[int, list[Tokens]] = defaultdict(list)
     for row in sorted(set(rows)):
-        by_length[pair_bucket(len(row), model.native)].append(row)
+        by_length[padded_length(len(row))].append(row)
     planned = []
     for length, alike in by_length.items():
-        size = max(1, hardware.stream_tokens // _PAIR_BUDGET_SHARE // length) * hardware.mesh.size
+        size = rows_per_device(length) * hardware.mesh.size
         planned += [(batch, size, length) for batch in chunks(alike, size)]
-    batches, program = iter(planned), compiled(programs.classify, hardware.mesh)
+    batches = iter(planned)
 
-    def classify() -> Iterator[tuple[Tokens, Float[np.ndarray, "label"]]]:
+    def stream() -> Iterator[tuple[Tokens, np.ndarray]]:
         for batch, size, length in batches:
-            tokens, _ = pad([*batch, *[()] * (size - len(batch))], length)
-            yield from zip(batch, np.asarray(program([model], tokens), np.float32), strict=False)
+            results = run(*pad([*batch, *[()] * (size - len(batch))], length))
+            yield from zip(batch, np.asarray(results, np.float32), strict=False)
 
-    return side_by_side([classify() for _ in range(min(hardware.streams, len(planned)))])
+    return side_by_side([stream() for _ in range(min(hardware.streams, len(planned)))])
 
 
 def token_vectors(model: PlacedModel, hardware: Hardware, tokens: Tokens) -> States:
