@@ -60,7 +60,7 @@ class Rewriters:
         _ = self.ensemble, self.by_depth
         critic_of(self.routes).load()
         if self.routes.config.rewriter.uses_pivots:
-            self.routes.with_config()
+            self.routes.opened()
 
     def reader(self, keep: Iterable[Keep] = (), avoid: Iterable[str] = (), reorder: bool = False) -> RewriteReader:
         return RewriteReader(

@@ -60,13 +60,16 @@ class Routes:
                         check_direction(named.model, named.prompt, source, target)
                 except UnknownModel as error:
                     raise ParaNetError(f"No model for {source} to {target}. {error}") from error
-        return cls(config, Engines(config.dtype, config.batch_tokens, devices)).with_config()
+        return cls(config, Engines(config.dtype, config.batch_tokens, devices)).opened()
 
     def with_config(self, **changes: Any) -> "Routes":
         """Other languages or settings, on the same models, which are opened now."""
-        routes = Routes(replace(self.config, **changes), self.models) if changes else self
-        _ = routes._outbound_ensembles, routes.tokenizers
-        return routes
+        return Routes(replace(self.config, **changes), self.models).opened()
+
+    def opened(self) -> "Routes":
+        """With every model open, so that a faulty one fails now and no two streams open one."""
+        _ = self._outbound_ensembles, self.tokenizers
+        return self
 
     @cached_property
     def out(self) -> dict[str, Translator]:
