@@ -70,7 +70,7 @@ def write(options: argparse.Namespace) -> None:
     if options.picked_by:
         makers = [partial(picks, ParaNet.load(critic=options.picked_by))]
     else:
-        makers = [partial(rewrites, net := ParaNet.load("fast")), partial(through_pivots, net.varied())]
+        makers = [partial(rewrites, ParaNet.load()), partial(through_pivots, ParaNet.load("fast", method="pivot"))]
     for start in range(0, len(rows), _SOURCES_PER_FOLDER):
         if (folder := options.folder / f"{start // _SOURCES_PER_FOLDER + 1:02}").exists():
             continue

@@ -27,7 +27,7 @@ _SYSTEMS: dict[str, dict[str, Any]] = {
 
 
 def _open(name: str) -> Callable[[Sequence[str]], list[list[SystemOutput]]]:
-    """One of the systems above, a preset, or a rewriter's folder, which runs as `fast` does."""
+    """One of the systems above, a preset, or a rewriter's folder, which runs with `rewriter.quick`."""
     is_folder = Path(name).is_dir()
     config = get_config("default" if name in _SYSTEMS or is_folder else name)
     config.update({"rewriter": {"adapter": name, "quick": True}} if is_folder else _SYSTEMS.get(name, {}))
