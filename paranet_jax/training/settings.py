@@ -184,12 +184,14 @@ class Arm:
     other_source: str = ""
     other_target: str = ""
     families: str = "de nl da no sv, es it pt ro, bg cs pl ru uk, et fi hu"
+    closeness: float = 0.0
 
     def __post_init__(self) -> None:
         if self.name:
             _require_choice("arm.name", self.name, *ARMS)
         _require_range("arm.", self, "versions", self.versions and (3 if self.name == "wmt" else 2))
         _require_range("arm.", self, "focus", 0, 1)
+        _require_range("arm.", self, "closeness", 0)
 
 
 @dataclass(frozen=True)

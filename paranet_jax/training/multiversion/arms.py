@@ -2,14 +2,17 @@
 
 import dataclasses
 from collections.abc import Iterable, Sequence
-from itertools import chain, zip_longest
+from itertools import chain, islice, pairwise, zip_longest
 from pathlib import Path
 from typing import Any
 
 from paranet_jax.errors import ParaNetError
-from paranet_jax.text.languages import language_of
+from paranet_jax.text.languages import Direction, language_of
+from paranet_jax.text.words import plain_words
 from paranet_jax.training.corpora import read_rows, version_names
 from paranet_jax.training.settings import Arm, Settings, weighted_paths
+
+_COMPARED_ROWS = 2000
 
 
 def with_corpora(settings: Settings) -> Settings:
@@ -60,7 +63,7 @@ def _in_turn(*lists: Iterable[str]) -> list[str]:
 
 def _corpora(arm: Arm, table: Path) -> dict[str, dict[str, Any]]:
     versions, path = chosen_versions(arm, version_names(table)), f"{arm.source}:{arm.target}"
-    corpus = {"table": table.name, "versions": ",".join(versions), "paths": path}
+    corpus: dict[str, Any] = {"table": table.name, "versions": ",".join(versions), "paths": path}
     if arm.name == "single":
         return {"arm": corpus}
     if arm.name == "wmt":
@@ -70,11 +73,42 @@ def _corpora(arm: Arm, table: Path) -> dict[str, dict[str, Any]]:
         pairs = sum(all(map(str.strip, cells)) for _, cells in read_rows(table, versions))
         limit = arm.versions and -(-(arm.versions - 2) * pairs // 2)
         other = {"direction": path, "source": arm.other_source, "target": arm.other_target, "limit": limit}
+        if arm.closeness and arm.focus and limit:
+            corpus |= {"weight": round(_focused(arm, limit / pairs), 3)}
         return {"arm": corpus, "arm_other": other}
     if len(versions) < max(arm.versions, 3):
         raise ParaNetError(
             f"{table} has only {len(versions)} versions for the {arm.name} arm; lower arm.versions, or prepare more"
         )
-    rest = sum(weighted_paths(tuple(versions), f"{arm.paths},{path}=0").values())
-    focus = f",{path}={max(1.0, rest * arm.focus / (1 - arm.focus)):.3f}" if arm.focus else ""
-    return {"arm": corpus | {"paths": arm.paths + focus}}
+    rules = _close_paths(arm, table, versions) if arm.closeness else arm.paths
+    rest = sum(weighted_paths(tuple(versions), f"{rules},{path}=0").values())
+    return {"arm": corpus | {"paths": rules + (f",{path}={_focused(arm, rest):.3f}" if arm.focus else "")}}
+
+
+def _focused(arm: Arm, rest: float) -> float:
+    """The weight of the tested path, beside others that weigh `rest` together."""
+    return max(1.0, rest * arm.focus / (1 - arm.focus))
+
+
+def _close_paths(arm: Arm, table: Path, versions: list[str]) -> str:
+    """A path counts by how much what it writes resembles the target. Reading the target's language teaches little."""
+    overlap = overlaps(table, versions, arm.target)
+    unread = {language_of(arm.target)} - {language_of(arm.source)}
+    weights: dict[Direction, float] = {
+        (a, b): round(weight * overlap[b] ** arm.closeness, 3)
+        for (a, b), weight in weighted_paths(tuple(versions), arm.paths).items()
+        if language_of(a) not in unread
+    }
+    return ",".join(f"{a}:{b}={weight:.3f}" for (a, b), weight in weights.items() if weight)
+
+
+def overlaps(table: Path, versions: Sequence[str], target: str) -> dict[str, float]:
+    """The share of its pairs of adjacent words that each version has in common with `target`, row by row."""
+    shared, total = dict.fromkeys(versions, 0), dict.fromkeys(versions, 0)
+    for _, cells in islice(read_rows(table, versions), _COMPARED_ROWS):
+        bigrams = {name: set(pairwise(plain_words(text))) for name, text in zip(versions, cells, strict=True)}
+        for name, own in bigrams.items():
+            if own and bigrams[target]:
+                shared[name] += 2 * len(own & bigrams[target])
+                total[name] += len(own) + len(bigrams[target])
+    return {name: 1.0 if name == target else shared[name] / max(1, total[name]) for name in versions}
