@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from paranet_jax.checkpoints.model_config import MODEL_TYPE, ModelConfig
 from paranet_jax.config import Candidates, Config, Rewriter, TranslatorConfig, language_codes, run_config_file, updated
 from paranet_jax.errors import ParaNetError
+from paranet_jax.remote import address, local
 from paranet_jax.text import opus_mt
 from paranet_jax.text.languages import listed, short_code, standard_code
 from paranet_jax.text.words import checked
@@ -75,7 +76,8 @@ def resolve(model: "str | os.PathLike[str] | ConfigDict | Mapping[str, Any] | Co
         return updated(Config(), model)
     if model in PRESETS:
         return PRESETS[str(model)]
-    path = Path(model).expanduser()
+    model = address(model) or model
+    path = local(model)
     if path.suffix == ".py" and not path.is_dir():
         return updated(Config(), run_config_file(path))
     if isinstance(model, str) and "/" not in model and not (model and path.is_dir()):
@@ -144,7 +146,7 @@ def with_languages(config: Config, language: str | None, languages: str | Iterab
 
 def _with_trained_languages(config: Config, language: str | None) -> Config | None:
     """A model that was trained here, and serves both directions, says which round trips it can make."""
-    folder = Path(config.inbound.model).expanduser()
+    folder = local(config.inbound.model)
     try:
         content = json.loads((folder / "config.json").read_bytes())
     except (OSError, ValueError, RecursionError):  # A hub name, or a fault that loading the model will name.
@@ -169,8 +171,8 @@ def rewriter_folder(config: Config) -> str:
 
 def critic_folder(config: Config) -> str:
     if config.critic not in CRITICS:
-        if config.critic and Path(config.critic).expanduser().is_dir():
-            return config.critic
+        if config.critic and local(config.critic).is_dir():
+            return str(local(config.critic)) if address(config.critic) else config.critic
         raise ParaNetError(
             f"No such critic: {config.critic!r}; give {', '.join(CRITICS)} or a folder from `paranet critic`"
         )

@@ -17,6 +17,8 @@ from tests.deberta import random_critic
 # Compiling is most of the tests' time, and these shorten it. A later XLA may not know them.
 if jaxlib.__version__.startswith("0.10."):
     os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false --xla_llvm_disable_expensive_passes=true")
+# The test workers, and the processes that they start, share any GPU.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 COMMON = (
     "the a he we it do not bus was late walked pay please press run first second point seats book hello your green "

@@ -5,7 +5,6 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from itertools import chain, islice, repeat
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 from paranet_jax.config import Augmenting
@@ -16,6 +15,7 @@ from paranet_jax.files.labelled.opening import every_text
 from paranet_jax.files.output import Output, is_same_file
 from paranet_jax.files.table import Row
 from paranet_jax.files.whole_output import open_whole_output
+from paranet_jax.remote import local
 from paranet_jax.storage import digest_of, file_digest
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ def augment_file(
     if exclude and not any(map(str.strip, excluded)):
         tell("the files of --exclude hold no text")
     chooser = Chooser(data.examples(), settings, excluded)
-    contents = hashlib.sha256(file_digest(Path(data.name).expanduser()).encode())
+    contents = hashlib.sha256(file_digest(local(data.name)).encode())
     if settings.per_label and not data.has_labels:
         raise ParaNetError(f"{data.name} has no labels to balance; name their column with --label, or give only -n")
     for note in data.notes:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from paranet_jax.checkpoints.hub import HubModel, UnknownModel
 from paranet_jax.errors import ParaNetError, require_path
+from paranet_jax.remote import address, local
 
 # A folder that happens to have such a name must not hide the presets' models.
 _PRESET_OWNERS = ("google", "google-t5", "Helsinki-NLP")
@@ -18,14 +19,14 @@ class ModelFiles:
 
     def __init__(self, model: str | os.PathLike[str]) -> None:
         self.name = require_path("The model", model)
-        path = Path(self.name).expanduser()
+        path = local(self.name)
         self._folder = path if self.name and path.is_dir() else None
         if self._folder is None and (isinstance(model, os.PathLike) or not is_hub_name(self.name)):
             raise UnknownModel(
                 f"No such folder: {self.name!r}; give a model folder, or a hub name such as google/flan-t5-base"
             )
         self._hub = HubModel(self.name)
-        self.repository = str(self._folder.absolute()) if self._folder else self._hub.repository
+        self.repository = address(self.name) or (str(self._folder.absolute()) if self._folder else self._hub.repository)
 
     @property
     def revision(self) -> str | None:

@@ -15,6 +15,7 @@ import langcodes
 from paranet_jax.errors import ParaNetError, require_version
 from paranet_jax.files.delimited_output import restored
 from paranet_jax.files.lines import file_lines
+from paranet_jax.remote import local
 from paranet_jax.text.languages import short_code
 
 FORMAT_VERSION = 1
@@ -76,7 +77,7 @@ def is_lexicon(folder: Path) -> bool:
 
 def lexicon_folders(place: str | os.PathLike[str]) -> list[Path]:
     """The lexicons among the folder itself and its subfolders."""
-    folder = Path(place).expanduser()
+    folder = local(place)
     if not (os.fspath(place) and folder.is_dir()):
         return []
     return sorted(filter(is_lexicon, [folder, *folder.glob("[!.]*")]))

@@ -6,13 +6,13 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from paranet_jax.checkpoints.lexicons import COUNTS, WORDS, Lexicon, find_lexicons, lexicon_for
 from paranet_jax.errors import ParaNetError
+from paranet_jax.remote import local
 from paranet_jax.storage import digest
 from paranet_jax.text.languages import Direction
 from paranet_jax.tokenization.tokenizers import Tokenizer, Tokens
@@ -41,7 +41,7 @@ class Shortlist:
 
 def check_shortlist(place: str | os.PathLike[str] | None) -> None:
     """A mistyped folder fails before any model is loaded."""
-    if place and not Path(place).expanduser().is_dir():
+    if place and not local(place).is_dir():
         raise ParaNetError(f"No such folder: {os.fspath(place)!r}; make a shortlist's folder with `paranet lexicon`")
 
 

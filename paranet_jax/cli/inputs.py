@@ -14,11 +14,13 @@ from typing import Generic
 from paranet_jax.config import Job
 from paranet_jax.errors import ParaNetError
 from paranet_jax.files.formats import open_table
-from paranet_jax.files.journal import row_bytes, stored_settings
+from paranet_jax.files.journal import row_bytes
 from paranet_jax.files.lines import STANDARD_STREAM
 from paranet_jax.files.pairs import SIDES, PairTable, open_pairs, open_parallel
+from paranet_jax.files.parts import stored_settings
 from paranet_jax.files.table import Reading, Row, Table, naming
 from paranet_jax.files.text import TEXT_COLUMN
+from paranet_jax.remote import address
 from paranet_jax.runtime.windows import Item
 from paranet_jax.text.words import checked
 
@@ -54,6 +56,8 @@ class Inputs(Generic[Item]):
 
     def come_from(self, output: str) -> bool:
         """Whether they are read from that file, by any name or through a shell's `<` or `>>`."""
+        if address(output):
+            return address(output) in map(address, self._files)
         written = _identity(output, 1)
         return written is not None and any(_identity(name, 0) == written for name in self._files)
 

@@ -13,6 +13,7 @@ from paranet_jax.cli.outputs import tell
 from paranet_jax.config import Config
 from paranet_jax.errors import ParaNetError
 from paranet_jax.presets import critic_folder, resolve
+from paranet_jax.remote import local
 from paranet_jax.storage import digest_of, file_digest
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ _NOT_OF_MODELS = ("job", "hosts", "batch_tokens", "cache", "preset", "method", "
 
 
 def is_parastat(config: Config) -> bool:
-    folder = Path(config.inbound.model).expanduser()
+    folder = local(config.inbound.model)
     return folder.is_dir() and not (folder / "config.json").exists() and bool(lexicon_folders(folder))
 
 
@@ -84,6 +85,6 @@ def critic_digests(config: Config) -> list[str]:
 
 def adapter_digests(models: Iterable[str]) -> dict[str, list[str]]:
     """Of those that are adapters in folders, which training may have replaced since a run was stopped."""
-    paths = [Path(model).expanduser() / "adapter_model.safetensors" for model in sorted(set(models))]
+    paths = [local(model) / "adapter_model.safetensors" for model in sorted(set(models))]
     digests = [file_digest(path)[:12] for path in paths if path.is_file()]
     return {"adapters": digests} if digests else {}

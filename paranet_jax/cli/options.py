@@ -12,6 +12,7 @@ from paranet_jax.files.formats import FORMATS
 from paranet_jax.files.output import check_place, is_same_file
 from paranet_jax.files.pairs import PAIR_FORMATS
 from paranet_jax.presets import CRITICS, PRESETS
+from paranet_jax.remote import address, local
 
 CONFIG_HELP = "an ml_collections config, or the name of one that ships; FILE:TEXT calls get_config(TEXT)"
 _MODEL_OVERRIDES = "method rewriter critic language languages pivots pivot_mass beam shortlist dtype batch_tokens cache"
@@ -209,14 +210,20 @@ def read_config(
 def _config_file(given: str) -> tuple[Path, str]:
     """And the text for its `get_config`. A bare name is one of the configs that ship in the package."""
     name, _, text = given.partition(":")
-    if name.isidentifier() and not given.endswith(".py") and not Path(given).is_file() and len(name) > 1:
+    if (
+        name.isidentifier()
+        and not given.endswith(".py")
+        and not Path(given).is_file()
+        and len(name) > 1
+        and not address(given)
+    ):
         package = Path(__file__).parents[1]
         folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"  # In a clone.
         if name not in (shipped := sorted(path.stem for path in folder.glob("*.py"))):
             raise ParaNetError(f"No such config: {name}; give a file, or one of {', '.join(shipped)}")
         return folder / f"{name}.py", text
     name, _, text = given.partition(".py:")
-    return Path(f"{name}.py" if text else given).expanduser(), text
+    return local(f"{name}.py" if text else given), text
 
 
 def _require_key(config: Any, key: str) -> None:

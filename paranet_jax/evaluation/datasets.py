@@ -15,6 +15,7 @@ from paranet_jax.files.cells import as_number
 from paranet_jax.files.formats import open_lines, tab_rows
 from paranet_jax.files.lines import Encoding, InputFile
 from paranet_jax.learned.regression import f1, pearson, spearman
+from paranet_jax.remote import local
 
 _VOTES = re.compile(r"\((\d), ?\d\)")
 _VERDICTS = {"true": 1.0, "false": 0.0, "----": math.nan}
@@ -73,7 +74,7 @@ def read_pit_gold(name: str) -> list[RatedPair]:
 
 def read_sts(names: Iterable[str]) -> list[RatedPair]:
     """STS.input.* beside STS.gs.*, or rows of rating and two texts, or folders of these. Unrated rows do not count."""
-    files = {Path(file).expanduser().resolve(): file for name in names for file in _sts_files(name)}
+    files = {local(file).resolve(): file for name in names for file in _sts_files(name)}
     pairs = []
     for file in files.values():
         rated = list(_with_gold_file(file) if ".input." in Path(file).name else _with_gold_column(file))
@@ -98,7 +99,7 @@ def sample(pairs: Sequence[RatedPair], count: int | None) -> list[RatedPair]:
 
 
 def _sts_files(name: str) -> list[str]:
-    if not (folder := Path(name).expanduser()).is_dir():
+    if not (folder := local(name)).is_dir():
         return [name]
     found = sorted({str(file) for pattern in ("*.input.*", "*.tsv", "*.tsv.gz") for file in folder.glob(pattern)})
     if not found:

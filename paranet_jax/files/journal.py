@@ -81,13 +81,3 @@ class Journal:
     def close(self) -> None:
         if self._file:
             self._file.close()
-
-
-def stored_settings(name: str) -> dict[str, Any] | None:
-    """Those that the output of that name was begun with, if it has been begun."""
-    path = Path(name).expanduser().resolve()
-    if not path.name:
-        return None
-    journal = Journal(path)
-    begun = any(file.is_file() and file.stat().st_size for file in (path, journal.rows_path))
-    return journal.description().get("settings") if begun else None

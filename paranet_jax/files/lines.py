@@ -14,6 +14,7 @@ from typing import Any, BinaryIO
 from paranet_jax.errors import ParaNetError
 from paranet_jax.files.pipes import ReadAhead
 from paranet_jax.limits import LINE_BYTES, LINE_LIMIT
+from paranet_jax.remote import local
 from paranet_jax.text.words import NOT_TEXT
 
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -29,7 +30,7 @@ Encoding = str | None
 
 def file_lines(path: str | os.PathLike[str], stray_returns: bool = False, encoding: Encoding = None) -> Iterator[str]:
     """`read_lines` of a file."""
-    with Path(path).expanduser().open("rb") as stream:
+    with local(path).open("rb") as stream:
         yield from read_lines(stream, str(path), stray_returns, encoding)
 
 
@@ -115,7 +116,7 @@ class InputFile:
     """
 
     def __init__(self, name: str, encoding: Encoding = None, live: bool = False) -> None:
-        self.path, self._encoding, self._live = Path(name).expanduser(), encoding, live
+        self.path, self._encoding, self._live = local(name), encoding, live
         self._standard = name in STANDARD_STREAM
         if not self._standard and (not self.path.exists() or self.path.is_dir()):
             raise ParaNetError(f"No such file: {name}; give a text file or a table")

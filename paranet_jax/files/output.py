@@ -5,7 +5,7 @@ import struct
 import sys
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -13,7 +13,9 @@ from paranet_jax.errors import ParaNetError
 from paranet_jax.files.cells import as_utf8
 from paranet_jax.files.journal import END, HEADER, ROW, VERSION, Entry, Journal, row_bytes
 from paranet_jax.files.lines import STANDARD_STREAM
+from paranet_jax.files.parts import Staged, staged
 from paranet_jax.files.table import Row
+from paranet_jax.remote import address, require_local
 from paranet_jax.storage import changed_settings, flattened, locked
 
 _GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"
@@ -95,8 +97,11 @@ class Output:
 class OutputFile(Output):
     """Nothing on disk changes until there is a first row to write, so a run that fails to start harms nothing."""
 
-    def __init__(self, stream: BinaryIO, name: str, header: str, journal: Journal, about: Mapping[str, Any]) -> None:
+    def __init__(
+        self, stream: BinaryIO, name: str, header: str, journal: Journal, about: Mapping[str, Any], stage: Staged
+    ) -> None:
         super().__init__(stream, name, header)
+        self._stage = stage
         self._journal, self._about = journal, {**about, "settings": flattened(about["settings"])}
         self._started = False
         self._kept_entries: int | None = None
@@ -153,6 +158,7 @@ class OutputFile(Output):
             self._start()
         self._journal.add(Entry.of(kind, piece, row))
         super()._put(kind, piece[len(known) :], row)
+        self._stage.row_written()
 
     def _start(self) -> None:
         self._journal.open()
@@ -172,6 +178,7 @@ class OutputFile(Output):
 
 
 def check_place(name: str) -> None:
+    require_local(name, "This output")
     path = Path(name).expanduser()
     if path.is_dir() or not path.parent.is_dir():
         raise ParaNetError(f"Cannot write {name}; name a file in a folder that exists")
@@ -197,10 +204,10 @@ def open_output(
         if stream:
             yield Output(stream, name, header)
             return
-    path = Path(name).expanduser().resolve()
-    is_new = not path.exists()
-    with locked(path, name) as stream, closing(Journal(path)) as journal:
-        output = OutputFile(stream, name, header, journal, {"settings": settings, "input": digest})
+    with staging(name, resume, overwrite) as stage, ExitStack() as stack:
+        path, is_new = stage.path, not stage.path.exists()
+        stream, journal = stack.enter_context(locked(path, name)), stack.enter_context(closing(Journal(path)))
+        output = OutputFile(stream, name, header, journal, {"settings": settings, "input": digest}, stage)
         if path.stat().st_size and resume:
             output.resume(rows, implied)
         elif path.stat().st_size and not overwrite:
@@ -214,12 +221,20 @@ def open_output(
 
 
 @contextmanager
+def staging(name: str, resume: bool, overwrite: bool) -> Iterator[Staged]:
+    with staged(name, resume) as (stage, is_taken):
+        if is_taken and not overwrite:
+            refuse_existing(name)
+        yield stage
+
+
+@contextmanager
 def open_stream(name: str, resume: bool) -> Iterator[BinaryIO | None]:
     """Standard output, a pipe or a device. None for a regular file, which need not exist yet."""
     path, standard = Path(name).expanduser(), name in STANDARD_STREAM
-    if not standard:
+    if not standard and not address(name):
         check_place(name)
-    if not standard and (path.is_file() or not path.exists()):
+    if not standard and (address(name) or path.is_file() or not path.exists()):
         yield None
         return
     if resume:

@@ -6,14 +6,23 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from itertools import chain
-from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any, BinaryIO
 
 from paranet_jax.errors import ParaNetError, needed
 from paranet_jax.files.formats import Format
 from paranet_jax.files.journal import END, ROW, Entry, Journal
-from paranet_jax.files.output import Output, OutputFile, Plain, is_gzip, open_stream, refuse_existing, remove_if_empty
+from paranet_jax.files.output import (
+    Output,
+    OutputFile,
+    Plain,
+    is_gzip,
+    open_stream,
+    refuse_existing,
+    remove_if_empty,
+    staging,
+)
+from paranet_jax.files.parts import Staged
 from paranet_jax.files.table import OutputRow, Row, Table, unused_names
 from paranet_jax.storage import drafted, locked
 
@@ -73,10 +82,10 @@ class _WholeFile(OutputFile):
     """Its stream holds the rows. The journal's last entry is for the finished file."""
 
     def __init__(
-        self, rows: BinaryIO, name: str, journal: Journal, about: Mapping[str, Any], assemble: Assemble
+        self, rows: BinaryIO, name: str, journal: Journal, about: Mapping[str, Any], assemble: Assemble, stage: Staged
     ) -> None:
-        super().__init__(rows, name, "", journal, about)
-        self._packing, self._assemble, self._path = Plain(), assemble, Path(name).expanduser().resolve()
+        super().__init__(rows, name, "", journal, about, stage)
+        self._packing, self._assemble, self._path = Plain(), assemble, stage.path
 
     def finish(self) -> None:
         self._begin()
@@ -129,15 +138,15 @@ def open_whole_output(
             with TemporaryFile() as waiting:
                 yield _WholeStream(waiting, stream, name, assemble)
             return
-    path = Path(name).expanduser().resolve()
-    journal = Journal(path)
-    with locked(journal.rows_path, name) as waiting, closing(journal), ExitStack() as stack:
+    with staging(name, resume, overwrite) as stage, ExitStack() as stack:
+        path, journal = stage.path, stack.enter_context(closing(Journal(stage.path)))
+        kept = stack.enter_context(locked(journal.rows_path, name))
         stack.callback(remove_if_empty, journal.rows_path)
-        output = _WholeFile(waiting, name, journal, {"settings": settings, "input": digest}, assemble)
+        output = _WholeFile(kept, name, journal, {"settings": settings, "input": digest}, assemble, stage)
         begun, written = journal.rows_path.stat().st_size, path.exists() and path.stat().st_size
         if resume and written and (journal.has_ended() or not begun):
             output.confirm_finished(rows, implied)
-            waiting.truncate(0)
+            kept.truncate(0)
         elif resume and begun and not journal.has_ended():
             output.resume(rows, implied)
         elif begun and not (overwrite or resume):

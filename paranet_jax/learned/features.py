@@ -11,10 +11,11 @@ from scipy.special import logit
 
 from paranet_jax.config import EQUIVALENCE
 from paranet_jax.learned.regression import DISCOUNT, VECTORS
+from paranet_jax.models.word_match import Match, WordVectors, dot_products, match, soft_alignment
 from paranet_jax.pivoting.likelihoods import PivotPath, PivotScorer, mix_sentences, mix_tokens
 from paranet_jax.pivoting.routes import Routes
 from paranet_jax.similarity.alignment import attention, hard_links
-from paranet_jax.similarity.matching import Match, WordVectors, compared, dot_products, match, soft_alignment
+from paranet_jax.similarity.matching import compared
 from paranet_jax.similarity.measures import ALMOST, cross_likelihood, discounts, in_order, mixed, pscore, similarities
 from paranet_jax.similarity.pairs import for_all
 from paranet_jax.text.metrics import ngram_similarity, string_features

@@ -20,6 +20,7 @@ from paranet_jax.config import RELEASED, updated
 from paranet_jax.errors import ParaNetError, first_line, require_count, require_path
 from paranet_jax.learned.regression import Regressor
 from paranet_jax.presets import CRITICS
+from paranet_jax.remote import local, published
 from paranet_jax.storage import digest, whole_folder, write_json
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ def check_forest(trees: int, seed: int) -> None:
 
 
 def check_folder(folder: Folder, overwrite: bool) -> None:
-    path = Path(require_path("The folder", folder)).expanduser()
+    path = local(require_path("The folder", folder))
     existing = next(place for place in (path, *path.absolute().parents) if place.exists())
     if not os.fspath(folder) or not existing.is_dir() or not os.access(existing, os.W_OK):
         raise ParaNetError(f"Cannot save to {os.fspath(folder)!r}; name a folder that can be written")
@@ -78,15 +79,16 @@ class Fitted:
         from skops.io import dumps
 
         check_folder(folder, overwrite)
-        path, regressor = Path(folder).expanduser(), self._regressor
+        regressor = self._regressor
         others = {name: array for part in self._others for name, array in part._asdict().items()}
         arrays = dumps(regressor.arrays() | others, compression=8)
         manifest = {"version": VERSION, **self._manifest, "features": regressor.forest.names, "digest": digest(arrays)}
-        with whole_folder(path) as draft:
-            (draft / _ARRAYS).write_bytes(arrays)
-            write_json(draft / f"{self._kind}.json", manifest)
-        for kind in _KEYS.keys() - {self._kind}:
-            (path / f"{kind}.json").unlink(missing_ok=True)
+        with published(folder) as path:
+            with whole_folder(path) as draft:
+                (draft / _ARRAYS).write_bytes(arrays)
+                write_json(draft / f"{self._kind}.json", manifest)
+            for kind in _KEYS.keys() - {self._kind}:
+                (path / f"{kind}.json").unlink(missing_ok=True)
 
     @property
     def validation(self) -> dict[str, float]:
@@ -114,9 +116,7 @@ def manifest_of(net: "ParaNet", kind: str, union: bool, with_critic: bool = Fals
     settings = {key: value for key, value in asdict(config).items() if key in _SHAPING} | {"per_language": per_language}
     models, signed = _models(net, with_critic), signature(net.routes, kind, union)
     if with_critic:
-        settings["critic"] = (
-            config.critic if config.critic in CRITICS else str(Path(config.critic).expanduser().absolute())
-        )
+        settings["critic"] = config.critic if config.critic in CRITICS else ModelFiles(config.critic).repository
         signed += f"|critic:{models['critic'][0]}"
     return {"signature": signed, "settings": settings, "models": models}
 
@@ -161,7 +161,7 @@ def _net_for_manifest(
 
 
 def read_manifest(folder: Folder, kind: str) -> dict[str, Any]:
-    path = Path(require_path("The folder", folder)).expanduser() / f"{kind}.json"
+    path = local(require_path("The folder", folder)) / f"{kind}.json"
     if not path.is_file():
         command = "paranet fit" + " --reranker" * (kind == "reranker")
         problem = f"{path.parent} holds no {kind}" if path.parent.is_dir() else f"No such folder: {path.parent}"
@@ -182,7 +182,7 @@ def _read_parts(folder: Folder, manifest: Mapping[str, Any], kinds: Sequence[Any
     """The regressor, and one of each of the other `kinds`."""
     from skops.io import loads
 
-    path = Path(folder).expanduser() / _ARRAYS
+    path = local(folder) / _ARRAYS
     content = path.read_bytes() if path.is_file() else b""
     if digest(content) != manifest["digest"]:
         raise _damaged(path, "it is not the file that was saved")

@@ -10,12 +10,20 @@ from jaxtyping import Array, Bool, Float, Float16, Int
 from paranet_jax.kernels import library
 from paranet_jax.models.linear import float_product
 from paranet_jax.models.mixed import PRODUCT_TYPES
+from paranet_jax.models.platforms import platform
 
 MASKED = -1e30
 """Finite, so that a row of nothing but padding gives no NaN."""
 
 _PRODUCT = "...ij,...jk->...ik"
 _put = partial(jax.lax.dynamic_update_slice_in_dim, allow_negative_indices=False)
+
+
+def _put_by_mask(old: Array, new: Array, index: Int[Array, ""], axis: int) -> Array:
+    """`index` is a multiple of the new entries. Under `vmap`, `_put` is a scatter, which a TPU is slow at."""
+    entries, count = old.shape[axis], new.shape[axis]
+    here = jax.lax.broadcasted_iota(jnp.int32, old.shape, axis % old.ndim) // count == index // count
+    return jnp.where(here, jnp.tile(new, (entries // count, *[1] * (-axis - 1))), old)
 
 
 class View(NamedTuple):
@@ -32,8 +40,9 @@ class FloatKeyValues(NamedTuple):
     values: Float[Array, "*batch head key head_dim"]
 
     def write(self, new: "KeyValues", index: Int[Array, ""]) -> "FloatKeyValues":
+        put = _put_by_mask if platform() == "tpu" else _put
         return FloatKeyValues(
-            *(_put(old, part, index, axis) for old, part, axis in zip(self, new, (-1, -2), strict=True))
+            *(put(old, part, index, axis) for old, part, axis in zip(self, new, (-1, -2), strict=True))
         )
 
     def attend(
@@ -85,7 +94,7 @@ def key_values(both: Float[Array, "*batch key 2 head head_dim"], dtype: str) -> 
         return HalfKeyValues(jnp.clip(both, -largest, largest).astype(jnp.float16))
     dtype = PRODUCT_TYPES.get(dtype, dtype)
     # On a CPU, XLA widens a whole bfloat16 cache to write one entry of it.
-    keys, values = jnp.unstack(both if jax.default_backend() == "cpu" else both.astype(dtype), axis=-3)
+    keys, values = jnp.unstack(both if platform() == "cpu" else both.astype(dtype), axis=-3)
     return FloatKeyValues(jnp.moveaxis(keys, -3, -1), jnp.moveaxis(values, -3, -2))
 
 

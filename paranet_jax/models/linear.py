@@ -9,6 +9,7 @@ from flax import nnx
 from jaxtyping import Array, Float, Int
 
 from paranet_jax.models import int8, mixed
+from paranet_jax.models.platforms import platform
 
 
 class Linear(nnx.Module):
@@ -88,7 +89,7 @@ def biased_linear(
 def float_product(equation: str, left: Array, right: Array) -> Array:
     """An einsum in the type of `right`, summed in float32."""
     # Accelerators round float32 operands to fewer bits unless told not to.
-    exact = right.dtype == jnp.float32 and jax.default_backend() != "cpu"
+    exact = right.dtype == jnp.float32 and platform() != "cpu"
     precision = jax.lax.Precision.HIGHEST if exact else None
     return jnp.einsum(
         equation, left.astype(right.dtype), right, precision=precision, preferred_element_type=jnp.float32

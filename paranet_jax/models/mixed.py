@@ -1,5 +1,6 @@
 """Products for training: float32 weights and gradients, multiplied in one chosen type in both passes."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from jax.experimental.layout import Layout, with_layout_constraint
 from jaxtyping import Array, Float
 
 from paranet_jax.models import int8
+from paranet_jax.models.platforms import platform
 
 PRODUCT_TYPES = {"training-bfloat16": "bfloat16", "training-float32": "float32"}
 """By the `dtype` of a model that is being trained."""
@@ -62,10 +64,15 @@ def _backward(dtype: str, operands: tuple[Array, Array], gradient: Array) -> tup
 product.defvjp(_forward, _backward)
 
 
+def recomputed(function: Callable[..., Array], wanted: bool) -> Callable[..., Array]:
+    """If `wanted`, only its arguments are kept for the backward pass."""
+    return jax.checkpoint(function) if wanted else function
+
+
 def weight_gradient(x: Float[Array, "*rows in"], gradient: Float[Array, "*rows out"]) -> Float[Array, "out in"]:
     """In the operands' type, summed in float32."""
     x, gradient = (array.reshape(-1, array.shape[-1]) for array in (x, gradient))
-    if jax.default_backend() != "cpu":
+    if platform() != "cpu":
         return _dot(gradient.T, x)
     # A CPU's fast products sum over the left operand's last axis, so the narrower operand is laid out that way.
     if gradient.shape[1] <= x.shape[1]:

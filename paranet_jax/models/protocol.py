@@ -85,5 +85,9 @@ class Trainable(Model, Protocol):
         sources: Int[Array, "sentence source"],
         inputs: Int[Array, "sentence target"],
         drop: Callable[[Array], Array],
+        recompute: bool = False,
     ) -> Float[Array, "sentence target width"]:
-        """`teacher_force` for a batch that is filled up with `PADDING`. `drop` takes arrays with sentences first."""
+        """`teacher_force` for a batch that is filled up with `PADDING`. `drop` takes arrays with sentences first.
+
+        With `recompute`, the backward pass computes activations again, so that fewer are kept at a time.
+        """

@@ -11,6 +11,7 @@ from jaxtyping import Array, Bool, Float, Int
 from paranet_jax.models.attention import MASKED
 from paranet_jax.models.dropout import Drop, keep_all
 from paranet_jax.models.linear import Linear
+from paranet_jax.models.mixed import recomputed
 from paranet_jax.models.protocol import PADDING, Forced, Tensors
 from paranet_jax.models.recurrence import Products, recur
 
@@ -135,10 +136,15 @@ class Recurrent(nnx.Module):
         return Forced(self.finish(output, x, drop).swapaxes(0, 1), jnp.roll(attention, 1, axis=0).swapaxes(0, 1))
 
     def train_states(
-        self, sources: Int[Array, "sentence source"], inputs: Int[Array, "sentence target"], drop: Drop
+        self,
+        sources: Int[Array, "sentence source"],
+        inputs: Int[Array, "sentence target"],
+        drop: Drop,
+        recompute: bool = False,
     ) -> Float[Array, "sentence target width"]:
         mask = sources != PADDING
-        return self.teacher_force(self.cross_cache(self.encode(sources, mask, drop), mask), inputs, drop).states
+        states = recomputed(lambda: self.encode(sources, mask, drop), recompute)()
+        return self.teacher_force(self.cross_cache(states, mask), inputs, drop).states
 
     def output_layer(self) -> tuple[Linear, float, None]:
         return self.embedding if self.head is None else self.head, 1.0, None

@@ -1,6 +1,7 @@
 """An encoder-decoder of Transformer layers. A family adds its embeddings, positions and output layer."""
 
 from abc import abstractmethod
+from functools import partial
 from typing import Literal, NamedTuple
 
 import jax
@@ -11,6 +12,7 @@ from jaxtyping import Array, Bool, Float, Int
 from paranet_jax.models.attention import BeamCache, KeyValues, View
 from paranet_jax.models.dropout import Drop
 from paranet_jax.models.layers import CrossAttention, DecoderLayer, EncoderLayer
+from paranet_jax.models.mixed import recomputed
 from paranet_jax.models.protocol import PADDING, Forced
 
 Stack = Literal["encoder", "decoder"]
@@ -99,16 +101,27 @@ class Transformer(nnx.Module):
         return Forced(self.leave("decoder", x), jnp.stack(lowest).mean(axis=0))
 
     def train_states(
-        self, sources: Int[Array, "sentence source"], inputs: Int[Array, "sentence target"], drop: Drop
+        self,
+        sources: Int[Array, "sentence source"],
+        inputs: Int[Array, "sentence target"],
+        drop: Drop,
+        recompute: bool = False,
     ) -> Float[Array, "sentence target width"]:
         present, positions = (sources != PADDING)[:, None, None], jnp.arange(sources.shape[1])
         x = drop(self.enter("encoder", sources, positions))
         view = View(present, self.bias("encoder", positions, positions))
+
+        def encoded(layer: EncoderLayer, x: Array) -> Array:
+            return layer.feed_forward(layer.attention(x, view, drop), drop)
+
+        def decoded(layer: DecoderLayer, x: Array) -> Array:
+            x = layer.cross.in_batch(layer.attention(x, causal, drop), states, View(present), drop)
+            return layer.feed_forward(x, drop)
+
         for layer in self.encoder:
-            x = layer.feed_forward(layer.attention(x, view, drop), drop)
-        states, (x, view) = self.leave("encoder", x), self._fed(inputs)
+            x = recomputed(partial(encoded, layer), recompute)(x)
+        states, (x, causal) = self.leave("encoder", x), self._fed(inputs)
         x = drop(x)
         for layer in self.decoder:
-            x = layer.cross.in_batch(layer.attention(x, view, drop), states, View(present), drop)
-            x = layer.feed_forward(x, drop)
+            x = recomputed(partial(decoded, layer), recompute)(x)
         return self.leave("decoder", x)

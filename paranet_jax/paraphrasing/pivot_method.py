@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from paranet_jax.models.word_match import dot_products, soft_alignment
 from paranet_jax.paraphrasing.candidates import back_translations
 from paranet_jax.paraphrasing.pipeline import Proposal, Wanted
 from paranet_jax.paraphrasing.results import Choice
@@ -17,7 +18,6 @@ from paranet_jax.pivoting.likelihoods import PivotPath, PivotScorer
 from paranet_jax.pivoting.pivots import Pivot, best_in_each_language
 from paranet_jax.pivoting.routes import MAX_SOURCE_TOKENS, Routes
 from paranet_jax.runtime.scoring import States
-from paranet_jax.similarity.matching import dot_products, soft_alignment
 from paranet_jax.text.edits import Edit, applied, edits_between
 from paranet_jax.text.passages import PassageReader
 from paranet_jax.text.sentences import Sentence

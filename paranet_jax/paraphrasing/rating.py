@@ -51,18 +51,13 @@ def rewrite_pair(sentence: Sentence, text: str, shown: str) -> RewritePair:
 class Rater:
     def __init__(self, rewriters: Rewriters) -> None:
         self._routes, self._critic, self._reader = rewriters.routes, critic_of(rewriters.routes), rewriters.reader()
-        self._calibration = read_calibration(self._critic.folder, {*HEADS, *_OF_WORDS.split()})
+        self._rewriters = rewriters
+        self.calibration = read_calibration(self._critic.folder, {*HEADS, *_OF_WORDS.split()})
 
     @property
     def name(self) -> str:
         """For signatures."""
-        return f"{self._critic.name}+{digest_of(self._calibration).hex()[:8]}"
-
-    def rate(self, texts: Sequence[str], pairs: Sequence[RewritePair]) -> list[RatedRewrite]:
-        return [
-            RatedRewrite(text, **probabilities(self._calibration, signals))
-            for text, signals in zip(texts, self.signals(pairs), strict=True)
-        ]
+        return f"{self._critic.name}+{digest_of(self.calibration).hex()[:8]}"
 
     def can_rate(self, pair: MarkedPair) -> bool:
         return has_words(pair.source) and fits(self._routes, pair.source) and fits(self._routes, pair.candidate)
@@ -70,21 +65,22 @@ class Rater:
     def refitted(self, marked: Sequence[MarkedPair]) -> tuple[Calibration, float, float]:
         """With the mean score of these pairs before and after."""
         sentence, shown = self._reader.sentence, self._reader.training_pair
-        signals = self.signals([rewrite_pair(sentence(old), new, shown(old, new)[1]) for old, new, _ in marked])
-        calibration = refitted(self._calibration, signals, [pair.mark for pair in marked])
+        pairs = [rewrite_pair(sentence(old), new, shown(old, new)[1]) for old, new, _ in marked]
+        signals = signals_of(self._rewriters, self._reader.language, pairs)
+        calibration = refitted(self.calibration, signals, [pair.mark for pair in marked])
         before, after = (
             float(np.mean([RatedRewrite("", **probabilities(used, row)).sound for row in signals]))
-            for used in (self._calibration, calibration)
+            for used in (self.calibration, calibration)
         )
         return calibration, before, after
 
-    def signals(self, pairs: Sequence[RewritePair]) -> list[Signals]:
-        logits = self._critic.logits([pair.visible for pair in pairs], self._routes.cache)
-        return [
-            dict(zip(HEADS, logits[pair.visible].tolist(), strict=True))
-            | _word_signals(self._reader.language, *pair.shown)
-            for pair in pairs
-        ]
+
+def signals_of(rewriters: Rewriters, language: Language, pairs: Sequence[RewritePair]) -> list[Signals]:
+    logits = rewriters.logits([pair.visible for pair in pairs])
+    return [
+        dict(zip(HEADS, row, strict=True)) | _word_signals(language, *pair.shown)
+        for pair, row in zip(pairs, logits, strict=True)
+    ]
 
 
 def promise(source: str, rewrite: str, log_prob: float) -> float:

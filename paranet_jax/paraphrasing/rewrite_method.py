@@ -1,26 +1,31 @@
 """Paraphrasing by rewriting: the source is its own pivot, and the rewriter proposes whole sentences, light and deep."""
 
+import copy
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice, zip_longest
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 from paranet_jax.config import DIVERSITY, MIN_SCORE, Candidates, Sampling
+from paranet_jax.paraphrasing.calibration import probabilities
 from paranet_jax.paraphrasing.candidates import back_translations, bans, span_biases
 from paranet_jax.paraphrasing.pipeline import Proposal, Wanted
-from paranet_jax.paraphrasing.rating import Rater, promise, rewrite_pair
+from paranet_jax.paraphrasing.rating import Rater, promise, rewrite_pair, signals_of
 from paranet_jax.paraphrasing.results import Choice
-from paranet_jax.paraphrasing.rewriters import Rewriters
+from paranet_jax.paraphrasing.rewriters import Asked, Rewriters
 from paranet_jax.paraphrasing.selection import RatedRewrite, choose_rewrites
 from paranet_jax.paraphrasing.waiting import Waiting
 from paranet_jax.pivoting.pivots import Pivot
-from paranet_jax.runtime.batching import Hypothesis, Request
+from paranet_jax.runtime.devices import spare_cores
 from paranet_jax.search.branching import Branching, paths
 from paranet_jax.search.logit_bias import LogitBias
+from paranet_jax.search.sampling import Sampler
 from paranet_jax.text.passages import PassageReader
 from paranet_jax.text.sentences import Sentence
-from paranet_jax.translation.engine import line_seed
+from paranet_jax.tokenization.tokenizers import Tokens
+from paranet_jax.translation.engine import Translation, line_seed
+from paranet_jax.translation.ensemble import paraphrase_length
 
 _ROWS_PER_SENTENCE = 32
 _PIVOT_SEARCHES = Candidates(lone_pivots=1, samples=0)
@@ -50,24 +55,45 @@ class Search(NamedTuple):
 
 
 class RewriteMethod:
-    """Its candidates are as the models wrote them, with stand-ins."""
+    """Its candidates are as the models wrote them, with stand-ins.
+
+    Without pivots, it asks `rewriters` only to `search` and for `logits`, so the rest can run in another process.
+    """
 
     def __init__(self, rewriters: Rewriters, reader: PassageReader, wanted: Wanted) -> None:
-        self._rewriters, self._routes, self._wanted = rewriters, rewriters.routes, wanted
-        self.reader, self._rater = rewriters.reader(reader.keep, reader.avoid, wanted.reorder), Rater(rewriters)
-        self.window = rewriters.engine.hardware.window(_ROWS_PER_SENTENCE)
+        self._rewriters, self._config, self._wanted = rewriters, rewriters.routes.config, wanted
+        self.reader, self._calibration = (
+            rewriters.reader(reader.keep, reader.avoid, wanted.reorder),
+            Rater(rewriters).calibration,
+        )
+        engine = rewriters.engine
+        self.window, self.streams = engine.hardware.window(_ROWS_PER_SENTENCE), engine.hardware.streams
+        self.workers = 0 if self._config.rewriter.uses_pivots else spare_cores(engine.hardware.mesh)
         self._effort = max(wanted.n, _USUAL_N, round(_USUAL_N + _DIVERSITY_EFFORT * (wanted.diversity - DIVERSITY)))
-        self.streams = rewriters.engine.hardware.streams
         rewriters.load()
+        self._tokenizer, self._max_tokens = engine.tokenizer, rewriters.ensemble.max_tokens
+        self._prompts = {depth: translator.prompt for depth, translator in rewriters.by_depth.items()}
+        self._rules = engine.rules(1, allow_unknown=False)
+
+    @property
+    def models(self) -> Rewriters:
+        return self._rewriters
+
+    def with_models(self, models: Any) -> Self:
+        """For a worker, which is one stream."""
+        other = copy.copy(self)
+        other._rewriters, other.streams, other.workers = models, 1, 0
+        return other
 
     def propose(self, sentences: Sequence[Sentence]) -> dict[Sentence, Proposal[str]]:
-        routes, settings = self._routes, self._routes.config.rewriter
-        found = routes.find_pivots([sentence.shown for sentence in sentences]) if settings.uses_pivots else {}
+        settings, shown = self._config.rewriter, [sentence.shown for sentence in sentences]
+        found = self._rewriters.routes.find_pivots(shown) if settings.uses_pivots else {}
         foreign = {sentence: found.get(sentence.shown, []) for sentence in sentences}
         used = {sentence: self._used(sentence, foreign[sentence]) for sentence in sentences}
-        searches = {key: [Search(depth, used[key]) for depth in self._rewriters.by_depth] for key in sentences}
+        searches = {key: [Search(depth, used[key]) for depth in self._prompts] for key in sentences}
         rewrites = self._search(searches, settings.samples)
         if settings.pivots_propose:
+            routes = self._rewriters.routes
             texts = back_translations(routes, _PIVOT_SEARCHES, foreign, 0, self.reader.avoid, self._wanted.sampling)
             rewrites = {sentence: in_turns([rewrites[sentence], sorted(texts[sentence])]) for sentence in sentences}
         return {sentence: Proposal(used[sentence], rewrites[sentence]) for sentence in sentences}
@@ -77,7 +103,7 @@ class RewriteMethod:
 
         The likeliest are rated first. Only a sentence that is left with too little goes on to the next, costlier kind.
         """
-        settings, passed = self._routes.config.rewriter, {sentence: list[RatedRewrite]() for sentence in proposals}
+        settings, passed = self._config.rewriter, {sentence: list[RatedRewrite]() for sentence in proposals}
         waiting = {sentence: Waiting(self.reader, sentence) for sentence in proposals}
         short = {sentence: list[Choice]() for sentence in proposals}
 
@@ -112,10 +138,11 @@ class RewriteMethod:
 
     def passed(self, allowed: Mapping[Sentence, Mapping[str, str]]) -> dict[Sentence, list[RatedRewrite]]:
         rewrites = [(sentence, text, shown) for sentence in allowed for text, shown in allowed[sentence].items()]
-        rated = self._rater.rate([text for _, text, _ in rewrites], [rewrite_pair(*rewrite) for rewrite in rewrites])
+        signals = signals_of(self._rewriters, self.reader.language, [rewrite_pair(*rewrite) for rewrite in rewrites])
         least, passed = self._wanted.min_score, {sentence: list[RatedRewrite]() for sentence in allowed}
         least_meaning = _LEAST_MEANING * min(1, least / MIN_SCORE)
-        for (sentence, _, _), rewrite in zip(rewrites, rated, strict=True):
+        for (sentence, text, _), row in zip(rewrites, signals, strict=True):
+            rewrite = RatedRewrite(text, **probabilities(self._calibration, row))
             if rewrite.sound >= least and rewrite.meaning >= least_meaning:
                 passed[sentence].append(rewrite)
         return passed
@@ -126,47 +153,50 @@ class RewriteMethod:
     def _again(self, pivots: Sequence[Pivot], chosen: Sequence[str]) -> list[Search]:
         """Build on the best so far. If there is none, stay close, since a free rewrite often loses a part."""
         further = [Search("deep", [replace(pivots[0], text=text, weight=1)]) for text in chosen[: self._effort - 2]]
-        return further or [Search(depth, pivots, _COPY_BONUS) for depth in self._rewriters.by_depth]
+        return further or [Search(depth, pivots, _COPY_BONUS) for depth in self._prompts]
 
     def _search(self, searches: Mapping[Sentence, Sequence[Search]], samples: int) -> dict[Sentence, list[str]]:
         """Each search's first output, then each one's second, and so on. With `sampling`, all are samples."""
-        config, ensemble, sampling = self._routes.config, self._rewriters.ensemble, self._wanted.sampling
+        config, tokenizer, sampling = self._config, self._tokenizer, self._wanted.sampling
         # The rule that does nothing lets a sentence with no others use the same compiled code.
-        shared, drawing = (*bans(self.reader.avoid, ensemble.tokenizer), LogitBias(0, 0.0)), sampling or _POOL_SAMPLING
-        requests: dict[tuple[Sentence, int], Request] = {}
+        shared, drawing = (*bans(self.reader.avoid, tokenizer), LogitBias(0, 0.0)), sampling or _POOL_SAMPLING
+        owners, asked = list[Sentence](), list[Asked]()
         for sentence, planned in searches.items():
             bonuses = {search.copy_bonus for search in planned}
-            biases = {bonus: (*span_biases(sentence, ensemble.tokenizer, bonus), *shared) for bonus in bonuses}
+            biases = {bonus: (*span_biases(sentence, tokenizer, bonus), *shared) for bonus in bonuses}
             for depth, (source, *others), bonus, without in planned:
-                rewriter = self._rewriters.by_depth[depth]
-                mixed = self._routes.sources(pivot for pivot in others if pivot.weight)
-                sources = [rewriter.weighted_source(source.text, source.weight), *mixed]
-                seed = line_seed(rewriter.prompt + source.text, drawing)
-                steering = (*biases[bonus], *bans(without, ensemble.tokenizer))
-                requests[sentence, len(requests)] = ensemble.request(
-                    sources, ensemble.paraphrase_length(source.text), seed, steering
+                text, mixed = self._prompts[depth] + source.text, [pivot for pivot in others if pivot.weight]
+                longest = paraphrase_length(tokenizer, source.text, self._max_tokens)
+                steering = (*biases[bonus], *bans(without, tokenizer))
+                asked.append(
+                    Asked(
+                        tokenizer.source.encode(text), source.weight, mixed, longest, line_seed(text, drawing), steering
+                    )
                 )
+                owners.append(sentence)
 
-        ranked: dict[tuple[Sentence, int], list[list[str]]] = {key: [] for key in requests}
+        ranked: list[list[list[str]]] = [[] for _ in asked]
         if not sampling:
             width = max(config.beam - 1, min(self._effort, _WIDEST))
             branching = Branching(width, _MARGIN + math.log(self._effort / _USUAL_N), results=4 * width + 4)
-            rules = replace(ensemble.lead.rules(width, allow_unknown=False), strategy=branching)
-            for key, branches in ensemble.search(rules, requests):
-                whole = islice(paths(branches, rules.end), _PATHS * self._effort)
-                ranked[key].append(self._ranked(key[0], map(Hypothesis._make, whole)))
+            found = self._rewriters.search(replace(self._rules, strategy=branching), asked)
+            for lists, sentence, branches in zip(ranked, owners, found, strict=True):
+                lists.append(self._ranked(sentence, islice(paths(branches, tokenizer.end), _PATHS * self._effort)))
         if count := max(samples, config.beam, self._wanted.n) if sampling else samples:
-            rules = ensemble.lead.rules(count, sampling=drawing, allow_unknown=False)
-            for key, drawn in ensemble.search(rules, requests):
-                ranked[key].append(self._ranked(key[0], drawn))
+            found = self._rewriters.search(
+                replace(self._rules, strategy=Sampler(count, drawing.temperature, drawing.top_p)), asked
+            )
+            for lists, sentence, drawn in zip(ranked, owners, found, strict=True):
+                lists.append(self._ranked(sentence, drawn))
         by_sentence = {sentence: list[list[str]]() for sentence in searches}
-        for (sentence, _), lists in ranked.items():
+        for sentence, lists in zip(owners, ranked, strict=True):
             by_sentence[sentence] += lists
         return {sentence: in_turns(lists) for sentence, lists in by_sentence.items()}
 
-    def _ranked(self, sentence: Sentence, hypotheses: Iterable[Hypothesis]) -> list[str]:
+    def _ranked(self, sentence: Sentence, hypotheses: Iterable[tuple[Tokens, float]]) -> list[str]:
         """Those that ended within the maximum length. The likeliest come first, in the order of their promise."""
-        outputs = [output for output in map(self._rewriters.engine.read, hypotheses) if not output.truncated]
+        end, decode = self._tokenizer.end, self._tokenizer.decode
+        outputs = [Translation(decode(tokens), log_prob) for tokens, log_prob in hypotheses if tokens[-1] == end]
         outputs.sort(key=lambda output: -output.log_prob)
         likeliest = outputs[: _LIKELIEST * self._effort]
         likeliest.sort(key=lambda output: -promise(sentence.shown, output.text, output.log_prob))
@@ -174,8 +204,8 @@ class RewriteMethod:
 
     def _used(self, sentence: Sentence, foreign: Sequence[Pivot]) -> list[Pivot]:
         """The source, then the foreign pivots, by their weights in the mixture. Those outside it weigh nothing."""
-        share = self._routes.config.rewriter.pivots_mix if foreign else 0.0
-        source = Pivot(self._routes.config.language, sentence.shown, 1 - share)
+        share = self._config.rewriter.pivots_mix if foreign else 0.0
+        source = Pivot(self._config.language, sentence.shown, 1 - share)
         return [source, *(replace(pivot, weight=pivot.weight * share) for pivot in foreign)]
 
 

@@ -1,21 +1,29 @@
 """The rewriter: a model with an adapter, as a translator from a language to its own light and deep paraphrases."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import starmap
+from typing import Any, NamedTuple
 
 from paranet_jax.checkpoints.adapters import Adapter, read_adapter
 from paranet_jax.checkpoints.loading import fetch
 from paranet_jax.config import Config
 from paranet_jax.errors import ParaNetError
+from paranet_jax.pivoting.pivots import Pivot
 from paranet_jax.pivoting.routes import MAX_SOURCE_TOKENS, Routes
 from paranet_jax.presets import REWRITERS, rewriter_folder
+from paranet_jax.runtime.batching import Hypothesis, Request
+from paranet_jax.search.logit_bias import LogitBias
+from paranet_jax.search.loop import Rules
 from paranet_jax.similarity.critic import critic_of
 from paranet_jax.text.languages import short_code
 from paranet_jax.text.rewrites import RewriteReader
 from paranet_jax.text.spans import Keep
+from paranet_jax.text.words import Pair
 from paranet_jax.tokenization.prompts import REWRITING_PROMPTS, rewriting_prompt
+from paranet_jax.tokenization.tokenizers import Tokens
 from paranet_jax.translation.engine import Engine
-from paranet_jax.translation.ensemble import Ensemble
+from paranet_jax.translation.ensemble import Ensemble, WeightedSource
 from paranet_jax.translation.translator import Translator
 
 
@@ -34,6 +42,17 @@ def base_model(config: Config, adapter: Adapter) -> str:
     """An adapter for one preset's base model runs on that, with any preset."""
     wanted, own = config.rewriter.model, adapter.base.partition("@")[0]
     return own if wanted in REWRITERS and own in REWRITERS else wanted
+
+
+class Asked(NamedTuple):
+    """One search: what the rewriter reads, with its weight beside any foreign pivots."""
+
+    tokens: Tokens
+    weight: float
+    pivots: Sequence[Pivot]
+    max_length: int
+    seed: int
+    biases: tuple[LogitBias, ...]
 
 
 class Rewriters:
@@ -71,6 +90,20 @@ class Rewriters:
     def engine(self) -> Engine:
         """Made on first use, since scoring and aligning do without it."""
         return self.routes.models.load(self.base_model, merged=self._adapter)
+
+    def search(self, rules: Rules, asked: Sequence[Asked]) -> list[list[Hypothesis]]:
+        def request(tokens: Tokens, weight: float, pivots: Sequence[Pivot], *rest: Any) -> Request:
+            return self.ensemble.request(
+                [WeightedSource(self.engine, tokens, weight, None), *self.routes.sources(pivots)], *rest
+            )
+
+        found = dict(self.ensemble.search(rules, dict(enumerate(starmap(request, asked)))))
+        return [found[number] for number in range(len(asked))]
+
+    def logits(self, pairs: Sequence[Pair]) -> list[list[float]]:
+        """The critic's."""
+        found = critic_of(self.routes).logits(pairs, self.routes.cache)
+        return [found[pair].tolist() for pair in pairs]
 
     @cached_property
     def by_depth(self) -> dict[str, Translator]:

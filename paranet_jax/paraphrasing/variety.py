@@ -22,7 +22,7 @@ class VariedRewrites(RewriteMethod):
     """Left alone, the rewriter keeps most content words. So further searches must do without one, or without all."""
 
     def propose(self, sentences: Sequence[Sentence]) -> dict[Sentence, Proposal[str]]:
-        usual, depths = super().propose(sentences), self._rewriters.by_depth
+        usual, depths = super().propose(sentences), self._prompts
         searches = {
             sentence: [
                 *(Search("light", pivots, without=(word,)) for word in _content_words(sentence)),

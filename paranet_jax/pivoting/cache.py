@@ -13,6 +13,7 @@ import numpy as np
 
 from paranet_jax.errors import ParaNetError, require_version
 from paranet_jax.limits import RESULT_CACHE_BYTES
+from paranet_jax.remote import require_local
 from paranet_jax.storage import digest_of
 
 CacheKey = TypeVar("CacheKey")
@@ -46,6 +47,7 @@ class ResultCache:
     """With no path it keeps nothing. Several processes may share a file. What is damaged is computed again."""
 
     def __init__(self, path: str) -> None:
+        require_local(path, "The cache")
         self._path, self._full = path and str(Path(path).expanduser().absolute()), False
         self.former_names: dict[str, str] = {}
         """What the first release called a model in its keys."""

@@ -1,9 +1,11 @@
 """Continuous batching: a finished sentence leaves its slot, and a waiting one takes it."""
 
+import math
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from threading import Lock
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -12,10 +14,9 @@ import numpy as np
 from paranet_jax.errors import ParaNetError
 from paranet_jax.runtime import buckets, programs
 from paranet_jax.runtime.allocator import release_free_memory
-from paranet_jax.runtime.buckets import CACHE_LENGTHS, FINE, MAX_TOKENS, bucket, floor_power_of_two, pad
+from paranet_jax.runtime.buckets import CACHE_LENGTHS, MAX_TOKENS, bucket, floor_power_of_two, pad
 from paranet_jax.runtime.compiling import compiled
-from paranet_jax.runtime.devices import Hardware, PlacedModel, side_by_side
-from paranet_jax.search.hypotheses import Finished
+from paranet_jax.runtime.devices import STREAMS, Hardware, PlacedModel, is_out_of_memory, side_by_side
 from paranet_jax.search.logit_bias import LogitBias, LogitBiases
 from paranet_jax.search.loop import Rules, Search
 from paranet_jax.search.mixture import Encoded
@@ -29,10 +30,14 @@ _SHRINK = 4
 """A draining pool shrinks by this factor at a time, because each size is compiled."""
 _FEW_ROWS = 16
 """A step with fewer rows than this is hardly faster: it still reads all the weights."""
+_FEW_ACCELERATOR_ROWS = 256
 _USUAL_LENGTH = 128
 """Longer sentences have a pool of their own."""
 _REFILL = 8
 """The device steps on until one slot in so many is free."""
+_ACCELERATOR_REFILL = 4
+_ALONE = Lock()
+"""Held while a sentence that is over a stream's budget is searched, so that no two are in memory."""
 
 
 @dataclass(frozen=True)
@@ -71,12 +76,18 @@ def search(
         by_shape[pivots, request.longest > _USUAL_LENGTH].append(request)
     for (pivots, _), alike in by_shape.items():
         rows = len(alike) * sum(pivots) * rules.strategy.width
-        streams = min(hardware.streams, len(alike), 1 + rows // (4 * _FEW_ROWS))
+        streams = min(hardware.streams, len(alike), 1 + rows // (4 * _few_rows(hardware)))
         shares = [alike[i::streams] for i in range(streams)]
         biases = buckets.bias_bucket(max(len(request.biases) for request in alike))
-        pools = [_Pool(models, hardware, rules, pivots, biases, share).run() for share in shares]
-        for request, hypotheses in side_by_side(pools):
+        pools = [_Pool(models, hardware, rules, pivots, biases, share) for share in shares]
+        for request, hypotheses in side_by_side(
+            [pool.run_alone() if pool.is_oversized else pool.run() for pool in pools]
+        ):
             yield from ((key, hypotheses) for key in keys[request])
+
+
+def _few_rows(hardware: Hardware) -> int:
+    return _FEW_ACCELERATOR_ROWS if hardware.is_accelerator else _FEW_ROWS
 
 
 class _Pool:
@@ -92,6 +103,7 @@ class _Pool:
         requests: list[Request],
     ) -> None:
         self.models, self.mesh, self.rules, self.pivots = models, hardware.mesh, rules, pivots
+        self.hardware = hardware
         self.rows_per_slot = sum(pivots) * rules.strategy.width
         self.budget = hardware.stream_tokens // sum(pivots)
         self.native = models[0].native
@@ -109,6 +121,19 @@ class _Pool:
         self.state: Search | None = None
         self.arrivals: Search | None = None
 
+    @property
+    def is_oversized(self) -> bool:
+        """Whether one sentence may come to need more than the budget of the whole device."""
+        longest = max(max(request.longest, request.max_length) for request in self.requests)
+        length = bucket(min(longest, MAX_TOKENS), CACHE_LENGTHS)
+        return self.hardware.is_accelerator and self._slot_tokens(length, length) > STREAMS * self.budget
+
+    def run_alone(self) -> Iterator[tuple[Request, list[Hypothesis]]]:
+        with _ALONE:
+            results = list(self.run())
+            self._start(())  # Frees its arrays.
+        yield from results
+
     def run(self) -> Iterator[tuple[Request, list[Hypothesis]]]:
         """If the device runs out of memory, what is unfinished starts again in half as many slots."""
         while self.unfinished:
@@ -117,8 +142,8 @@ class _Pool:
                 self._admit()
                 self._advance()
                 yield from self._harvest()
-            except jax.errors.JaxRuntimeError as error:
-                if "RESOURCE_EXHAUSTED" not in str(error):
+            except (jax.errors.JaxRuntimeError, ValueError) as error:
+                if not is_out_of_memory(error):
                     raise
                 if self.slots.shape[1] <= 1:
                     raise ParaNetError(
@@ -182,7 +207,7 @@ class _Pool:
 
     def _smaller(self, size: int) -> int:
         """The next size down, or 0 if there is none worth compiling."""
-        return size // _SHRINK if size * self.rows_per_slot > 2 * _FEW_ROWS else 0
+        return size // _SHRINK if size * self.rows_per_slot > 2 * _few_rows(self.hardware) else 0
 
     def _admit(self) -> None:
         while self._more_to_come() and (self.slots < 0).any():
@@ -190,8 +215,9 @@ class _Pool:
                 self._begin()
             places = np.full(self.waiting.shape, -1, np.int32)
             for device, (slots, waiting) in enumerate(zip(self.slots, self.waiting, strict=True)):
-                for slot, row in zip(np.flatnonzero(slots < 0), np.flatnonzero(waiting >= 0), strict=False):
-                    slots[slot], waiting[row], places[device, row] = waiting[row], -1, slot
+                free, rows = np.flatnonzero(slots < 0), np.flatnonzero(waiting >= 0)
+                free, rows = free[: len(rows)], rows[: len(free)]
+                slots[free], waiting[rows], places[device, rows] = waiting[rows], -1, free
             if (places < 0).all():
                 return
             admit = compiled(programs.admit, self.mesh, donate=True)
@@ -222,14 +248,16 @@ class _Pool:
         filler = [((), 0.0)] * shape[1]
         sources = ([*(request.sources[model] if request else ()), *filler][: shape[1]] for request in requests)
         rows, weights = zip(*(pair for row in sources for pair in row), strict=True)
-        tokens, mask = pad(rows, padded if self.native else bucket(max(map(len, rows)), FINE))
+        length = buckets.encoder_bucket(max(map(len, rows)), self.hardware.is_accelerator)
+        tokens, mask = pad(rows, padded if self.native else length)
         arrays = tokens.reshape(*shape, -1), mask.reshape(*shape, -1), np.array(weights, np.float32).reshape(shape)
         return compiled(programs.encode, self.mesh, padded)(self.models[model : model + 1], *arrays)
 
     def _advance(self) -> None:
         size = self.slots.shape[1]
         if self._more_to_come():
-            until_running = np.maximum((self.slots >= 0).sum(axis=1) - max(1, size // _REFILL), 0)
+            freed = max(1, size // (_ACCELERATOR_REFILL if self.hardware.is_accelerator else _REFILL))
+            until_running = np.maximum((self.slots >= 0).sum(axis=1) - freed, 0)
         else:
             until_running = np.full(self.mesh.size, 0 if self.native else self._smaller(size))
         advance = compiled(programs.advance, self.mesh, self.rules, donate=True)
@@ -246,15 +274,15 @@ class _Pool:
         done = np.flatnonzero(~running & (self.slots.ravel() >= 0))
         if len(done):
             self.recent_length = lengths[done].max()
-        for row in done:
-            number, self.slots.flat[row] = self.slots.flat[row], -1
-            self.unfinished.remove(number)
-            yield self.requests[number], _hypotheses(Finished(*(part[row] for part in finished)))
+        numbers, self.slots.flat[done] = self.slots.flat[done].tolist(), -1
+        self.unfinished.difference_update(numbers)
+        for number, *results in zip(numbers, *(part[done] for part in finished), strict=True):
+            yield self.requests[number], _hypotheses(*results)
 
 
-def _hypotheses(finished: Finished) -> list[Hypothesis]:
+def _hypotheses(tokens: np.ndarray, lengths: np.ndarray, log_probs: np.ndarray) -> list[Hypothesis]:
     return [
-        Hypothesis(tuple(tokens[:length].tolist()), float(log_prob))
-        for tokens, length, log_prob in zip(*finished, strict=True)
-        if np.isfinite(log_prob)
+        Hypothesis(tuple(tokens[place, :length].tolist()), log_prob)
+        for place, (length, log_prob) in enumerate(zip(lengths.tolist(), log_probs.tolist(), strict=True))
+        if math.isfinite(log_prob)
     ]

@@ -2,12 +2,12 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 from jaxtyping import Bool, Int
 
 from paranet_jax.models.protocol import PADDING
-from paranet_jax.tokenization.tokenizers import Tokens
 
 MAX_TOKENS = 512
 """The longest source or output, with its prompt and end token. T5 was trained on no more."""
@@ -21,16 +21,21 @@ COARSE = (32, 64, 128, 256, 512)
 CACHE_LENGTHS = (64, 128, 256, 512)
 """For the decoding loop's cache and its sources, and for all that the CPU's kernels read, since they skip padding."""
 
-_PAIRS = (32, 48, 64, 96, 128, 256, 512)
+_MEDIUM = (32, 48, 64, 96, 128, 256, 512)
 
 
 def bucket(size: int, ladder: Sequence[int]) -> int:
     return ladder[bisect_left(ladder, size)]
 
 
+def encoder_bucket(size: int, on_accelerator: bool) -> int:
+    """An accelerator takes longer to compile a length, and loses less time to padding."""
+    return bucket(size, _MEDIUM if on_accelerator else FINE)
+
+
 def pair_bucket(size: int, native: bool) -> int:
     """For the two texts that a cross-encoder reads together. It has no limit of its own."""
-    return bucket(size, CACHE_LENGTHS if native else _PAIRS) if size <= MAX_TOKENS else size + -size % MAX_TOKENS
+    return bucket(size, CACHE_LENGTHS if native else _MEDIUM) if size <= MAX_TOKENS else size + -size % MAX_TOKENS
 
 
 def pivot_bucket(count: int) -> int:
@@ -53,8 +58,10 @@ def floor_power_of_two(size: int) -> int:
     return 1 << (max(size, 1).bit_length() - 1)
 
 
-def pad(rows: Sequence[Tokens], length: int) -> tuple[Int[np.ndarray, "row length"], Bool[np.ndarray, "row length"]]:
+def pad(
+    rows: Sequence[Sequence[int]], length: int
+) -> tuple[Int[np.ndarray, "row length"], Bool[np.ndarray, "row length"]]:
     mask = np.arange(length) < np.array([len(row) for row in rows])[:, None]
     tokens = np.full(mask.shape, PADDING, np.int32)
-    tokens[mask] = [token for row in rows for token in row]
+    tokens[mask] = np.fromiter(chain.from_iterable(rows), np.int32)
     return tokens, mask

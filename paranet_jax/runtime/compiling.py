@@ -15,8 +15,9 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from paranet_jax.errors import announce
 from paranet_jax.kernels.library import TARGETS
+from paranet_jax.models.platforms import platform
 from paranet_jax.runtime.allocator import release_free_memory
-from paranet_jax.runtime.devices import ROWS, PlacedModel, compiler_options, stop_if_abandoned
+from paranet_jax.runtime.devices import ROWS, PlacedModel, compiler_options, stop_if_abandoned, working_on
 from paranet_jax.storage import kept, source_digest
 
 LARGE_MODEL = 2**25
@@ -39,14 +40,14 @@ class Program:
 
         def program(models: Sequence[PlacedModel], *rows: Any) -> Any:
             self._just_compiled = True
-            return self._traced(models, rows).call(*jax.tree.leaves((models, rows)))
+            return self.traced(models, rows, _export_platform(mesh)).call(*jax.tree.leaves((models, rows)))
 
         program.__name__ = function.__name__
         self._jitted = jax.jit(
             program,
             out_shardings=self._rows,
             donate_argnums=(1,) if donate else (),
-            compiler_options=compiler_options(),
+            compiler_options=compiler_options(mesh),
         )
 
     def __call__(self, models: Sequence[PlacedModel], *rows: Any) -> Any:
@@ -58,7 +59,9 @@ class Program:
             release_free_memory()
         return result
 
-    def _traced(self, models: Sequence[PlacedModel], rows: tuple[Any, ...]) -> jax.export.Exported:
+    def traced(self, models: Sequence[PlacedModel], rows: tuple[Any, ...], target: str) -> jax.export.Exported:
+        """Lowered for `target`, such as "cuda". It takes the leaves of the arguments, and only their shapes count."""
+
         def described(tree: Any, sharding: NamedSharding) -> Any:
             return jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=sharding), tree)
 
@@ -69,7 +72,7 @@ class Program:
             return self._function([model() for model in models], *self._static, *rows)
 
         def flat(*leaves: jax.Array) -> Any:
-            if sum(leaf.nbytes for leaf in jax.tree.leaves(models)) >= LARGE_MODEL:
+            if sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(models)) >= LARGE_MODEL:
                 announce("compiling for inputs of these sizes")
             sharded = jax.shard_map(
                 local, mesh=self._mesh, in_specs=(whole.spec, ROWS), out_specs=ROWS, check_vma=False
@@ -77,12 +80,21 @@ class Program:
             return sharded(*jax.tree.unflatten(layout, leaves))
 
         shapes = [(leaf.shape, leaf.dtype.name) for leaf in leaves]
-        with _TRACING:
-            key = (_environment(), self._function.__name__, self._static, self._mesh.size, layout, shapes)
-            return _kept(repr(key), lambda: jax.export.export(jax.jit(flat), disabled_checks=_KERNEL_CALLS)(*leaves))
+        export = jax.export.export(jax.jit(flat), platforms=[target], disabled_checks=_KERNEL_CALLS)
+        with _TRACING, working_on(self._mesh):
+            key = (_environment(), platform(), target, self._function.__name__, self._static, self._mesh.size)
+            return _kept(repr((*key, layout, shapes)), lambda: export(*leaves))
 
 
 compiled = cache(Program)
+
+
+def _export_platform(mesh: Mesh) -> str:
+    """A device says only "gpu", where lowering needs its maker's toolkit."""
+    device = mesh.local_devices[0]
+    return (
+        device.platform if device.platform != "gpu" else "rocm" if "rocm" in device.client.platform_version else "cuda"
+    )
 
 
 def _kept(key: str, trace: Callable[[], jax.export.Exported]) -> jax.export.Exported:
@@ -98,7 +110,7 @@ def _environment() -> tuple[Any, ...]:
     source = source_digest("kernels", "models", "runtime", "search")
     options = ("jax_default_matmul_precision", "jax_default_prng_impl", "jax_threefry_partitionable")
     settings = [jax.config.values.get(name) for name in options]
-    return source, jax.__version__, flax.__version__, jax.default_backend(), settings
+    return source, jax.__version__, flax.__version__, settings
 
 
 @cache

@@ -2,13 +2,15 @@
 
 import logging
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import cache
 from queue import SimpleQueue
 from threading import Event, local
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -19,6 +21,7 @@ from paranet_jax.config import DTYPES
 from paranet_jax.errors import ParaNetError
 from paranet_jax.kernels import library
 from paranet_jax.models.deberta import Deberta
+from paranet_jax.models.platforms import traced_for
 from paranet_jax.models.protocol import Model
 from paranet_jax.runtime.windows import Item
 from paranet_jax.storage import digest
@@ -30,6 +33,49 @@ _thread = local()
 _started_in = set[int]()
 _CPU_BATCH_TOKENS = 40_960
 _ACCELERATOR_BATCH_TOKENS = 524_288
+_FEWEST_BATCH_TOKENS = 64
+_WORKERS_PER_DEVICE = 4
+
+
+class DeviceKind(NamedTuple):
+    """All that this package asks about a device."""
+
+    platform: str
+    memory: int
+    """In bytes. On a CPU, what a run may take."""
+    has_bfloat16: bool = True
+
+
+def kind_of(mesh: Mesh) -> DeviceKind:
+    return _described(mesh.local_devices[0])
+
+
+@cache
+def _described(device: jax.Device) -> DeviceKind:
+    if device.platform == "cpu":
+        return DeviceKind("cpu", 5 * 2**30)
+    memory = (device.memory_stats() or {}).get("bytes_limit", 16 * 2**30)
+    # NVIDIA's GPUs before the A100 only emulate bfloat16, and T5 overflows their float16.
+    return DeviceKind(
+        device.platform, memory, not re.fullmatch(r"[1-7]\.\d", getattr(device, "compute_capability", ""))
+    )
+
+
+def spare_cores(mesh: Mesh) -> int:
+    """How many processes may prepare work for these devices. Beside a CPU's models there is no room for any."""
+    if (given := os.environ.get("PARANET_WORKERS")) is not None:
+        if not given.isdecimal():
+            raise ParaNetError(f"PARANET_WORKERS must be a whole number, not {given!r}")
+        return int(given)
+    cores = min(library.cpu_cores(), _WORKERS_PER_DEVICE * len(mesh.local_devices))
+    return cores if kind_of(mesh).platform != "cpu" and cores > 1 else 0
+
+
+@contextmanager
+def working_on(mesh: Mesh) -> Iterator[None]:
+    """Arrays are made on its devices, and models are traced for them."""
+    with jax.default_device(mesh.local_devices[0]), traced_for(kind_of(mesh).platform):
+        yield
 
 
 @dataclass(frozen=True)
@@ -58,16 +104,21 @@ class Hardware:
     mesh: Mesh
     batch_tokens: int
     """How many tokens × pivots × beams one device works on at a time."""
+    is_accelerator: bool = False
 
     @classmethod
     def of(cls, mesh: Mesh, batch_tokens: int | None, bytes_per_token: int = 1) -> "Hardware":
         """By default, as many tokens as fill a quarter of the device's memory, or keep it busy."""
-        device = mesh.devices.flat[0]
-        if device.platform == "cpu":
-            memory, enough = 5 * 2**30, _CPU_BATCH_TOKENS
-        else:
-            memory, enough = (device.memory_stats() or {}).get("bytes_limit", 16 * 2**30), _ACCELERATOR_BATCH_TOKENS
-        return cls(mesh, batch_tokens or max(1, min(enough, memory // 4 // bytes_per_token)))
+        kind = kind_of(mesh)
+        enough = _CPU_BATCH_TOKENS if kind.platform == "cpu" else _ACCELERATOR_BATCH_TOKENS
+        return cls(
+            mesh, batch_tokens or max(1, min(enough, kind.memory // 4 // bytes_per_token)), kind.platform != "cpu"
+        )
+
+    def halved(self) -> "Hardware":
+        if self.batch_tokens < 2 * _FEWEST_BATCH_TOKENS:
+            raise ParaNetError("The device has too little memory for one text; free some, or choose a smaller model")
+        return replace(self, batch_tokens=self.batch_tokens // 2)
 
     @property
     def streams(self) -> int:
@@ -81,6 +132,11 @@ class Hardware:
     def window(self, rows_per_line: int) -> int:
         """How many lines to sort and work through at a time: enough to refill every slot many times."""
         return self.mesh.size * max(16, min(self.batch_tokens // (4 * rows_per_line), 65_536))
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """JAX raises a plain `ValueError` for some failed allocations."""
+    return "RESOURCE_EXHAUSTED" in str(error) and not isinstance(error, ParaNetError)
 
 
 def make_mesh(devices: Sequence[jax.Device] | None = None) -> Mesh:
@@ -108,8 +164,8 @@ def refuse_forked() -> None:
         )
 
 
-def compiler_options() -> dict[str, Any]:
-    if jax.default_backend() != "cpu":
+def compiler_options(mesh: Mesh) -> dict[str, Any]:
+    if kind_of(mesh).platform != "cpu":
         return {}
     options: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
     if library.cpu_cores() <= STREAMS:
@@ -118,13 +174,13 @@ def compiler_options() -> dict[str, Any]:
     return options
 
 
-def choose_dtype(dtype: str) -> str:
+def choose_dtype(dtype: str, mesh: Mesh) -> str:
     if dtype not in DTYPES:
         raise ParaNetError(f"Unknown dtype {dtype!r}; choose from {', '.join(DTYPES)}")
-    if jax.default_backend() != "cpu":
+    if (kind := kind_of(mesh)).platform != "cpu":
         if dtype == "int8":
             raise ParaNetError("int8 runs only on a CPU; use bfloat16 on this device")
-        return "bfloat16" if dtype == "auto" else dtype
+        return dtype if dtype != "auto" else "bfloat16" if kind.has_bfloat16 else "float32"
     if dtype == "int8":
         library.load()
     return _fastest_cpu_dtype() if dtype == "auto" else dtype
@@ -142,12 +198,13 @@ def _fastest_cpu_dtype() -> str:
     return "int8"
 
 
-def cache_bytes_per_token(placed: PlacedModel) -> int:
+def cache_bytes_per_token(placed: PlacedModel, mesh: Mesh) -> int:
     def token_cache(placed: PlacedModel) -> Any:
         model = placed()
         return model.new_cache(model.blank_cross_cache(1), 1, 1)
 
-    return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(jax.eval_shape(token_cache, placed)))
+    with working_on(mesh):
+        return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(jax.eval_shape(token_cache, placed)))
 
 
 def taken_apart(model: Model | Deberta) -> tuple[list[jax.Array], Blueprint]:
@@ -169,6 +226,14 @@ def stop_if_abandoned() -> None:
         raise CancelledError
 
 
+@contextmanager
+def as_stream(abandoned: Event) -> Iterator[None]:
+    """This thread is one of several that share the device, from now on."""
+    _thread.abandoned = abandoned
+    with library.sharing_threads(1):
+        yield
+
+
 def side_by_side(jobs: Sequence[Iterable[Item]]) -> Iterator[Item]:
     """The items of all jobs, as they come. Each has a thread, so one's serial steps overlap another's products."""
     if len(jobs) == 1:
@@ -178,8 +243,7 @@ def side_by_side(jobs: Sequence[Iterable[Item]]) -> Iterator[Item]:
     abandoned = Event()
 
     def drain(job: Iterable[Item]) -> None:
-        _thread.abandoned = abandoned
-        with library.sharing_threads(1):
+        with as_stream(abandoned):
             for item in job:
                 stop_if_abandoned()
                 items.put(item)

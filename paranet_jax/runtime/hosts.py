@@ -2,8 +2,9 @@
 
 import ipaddress
 import json
+import os
 import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -20,7 +21,7 @@ def join_cluster(hosts: Hosts) -> None:
     jax.config.update("jax_enable_preemption_service", False)  # It would swallow SIGTERM.
     if not hosts.coordinator:
         try:
-            jax.distributed.initialize()
+            jax.distributed.initialize(local_device_ids=slurm_gpus(os.environ))
         except ValueError as error:
             raise ParaNetError("JAX found no cluster; set hosts.coordinator, hosts.count and hosts.index") from error
     elif not 0 <= hosts.index < hosts.count:
@@ -33,6 +34,15 @@ def join_cluster(hosts: Hosts) -> None:
             cluster_detection_method="deactivate",
             coordinator_bind_address=bind_address(hosts.coordinator),
         )
+
+
+def slurm_gpus(environment: Mapping[str, str]) -> list[int] | None:
+    """All of the node's, if this is its only task. JAX would give each task one."""
+    tasks, nodes = (environment.get(f"SLURM_STEP_NUM_{name}") for name in ("TASKS", "NODES"))
+    visible = environment.get("CUDA_VISIBLE_DEVICES")
+    if not (tasks and tasks == nodes and visible) or "JAX_LOCAL_DEVICE_IDS" in environment:
+        return None
+    return list(range(len(visible.split(","))))
 
 
 def bind_address(coordinator: str) -> str:

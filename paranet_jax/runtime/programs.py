@@ -1,6 +1,6 @@
 """The functions that are compiled for decoding and scoring. Each sees one device's share of the sentences."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import count
 from typing import Any
@@ -9,9 +9,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, UInt32
 
+from paranet_jax.models import word_match
 from paranet_jax.models.attention import HalfKeyValues
 from paranet_jax.models.deberta import Deberta
 from paranet_jax.models.protocol import CrossCache, Model
+from paranet_jax.models.word_match import Spelled, WordVectors
 from paranet_jax.search import forced, loop
 from paranet_jax.search.logit_bias import LogitBiases
 from paranet_jax.search.loop import Rules, Search
@@ -109,6 +111,28 @@ def states(
 
 def vectors(models: Sequence[Model], tokens: Int[Array, "source token"]) -> Float[Array, "source token width"]:
     return jax.vmap(models[0].embed)(tokens)
+
+
+def match(models: Sequence[Model], pairs: Spelled) -> Float[Array, "pair"]:
+    """Its arrays start with the axes of pairs and sides."""
+    return _of_word_vectors(models[0], pairs, lambda a, b: word_match.match(a, b).score)
+
+
+def text_vectors(models: Sequence[Model], texts: Spelled) -> Float[Array, "text width"]:
+    return _of_word_vectors(models[0], texts, WordVectors.vector)
+
+
+def _of_word_vectors(model: Model, rows: Spelled, function: Callable[..., Any]) -> Array:
+    def of_row(texts: Spelled) -> Array:
+        written, lower = jnp.unstack(texts.tokens, axis=1)
+        states, embedded = jax.vmap(model.encode)(written, written >= 0), jax.vmap(model.embed)(lower)
+        with jax.default_matmul_precision("highest"):
+            sides = [Spelled(*(array[side] for array in texts)) for side in range(len(states))]
+            return function(
+                *(word_match.word_vectors(text, states[i], embedded[i], []) for i, text in enumerate(sides))
+            )
+
+    return jax.vmap(of_row)(rows)
 
 
 def classify(models: Sequence[Deberta], tokens: Int[Array, "pair token"]) -> Float[Array, "pair label"]:

@@ -26,7 +26,7 @@ from paranet_jax.models.deberta import Deberta
 from paranet_jax.models.protocol import Tensors
 from paranet_jax.runtime.allocator import release_free_memory
 from paranet_jax.runtime.compiling import LARGE_MODEL
-from paranet_jax.runtime.devices import Blueprint, PlacedModel, cache_bytes_per_token, place, taken_apart
+from paranet_jax.runtime.devices import Blueprint, PlacedModel, cache_bytes_per_token, place, taken_apart, working_on
 from paranet_jax.storage import cache_folder, digest, prune, source_digest, write_whole
 
 _ALIGNMENT = 64
@@ -76,13 +76,16 @@ def load_weights(recipe: Recipe, dtype: str, mesh: Mesh) -> Loaded:
 
 def _built(recipe: Recipe, tensors: TensorReader, mesh: Mesh) -> Loaded:
     adapter = recipe.adapter
-    model = recipe.build(merged(tensors, adapter.tensors) if adapter else tensors)
+    with working_on(mesh):
+        model = recipe.build(merged(tensors, adapter.tensors) if adapter else tensors)
     tensors.require_used(recipe.spare_tensors)
     if adapter:
         adapter.check_base(recipe.files.name, tensors.fingerprints(), adapter_shapes(model, adapter.rank))
     placed = jax.block_until_ready(place(model, mesh))
     release_free_memory()
-    return Loaded(placed, tensors.fingerprints(), 0 if isinstance(model, Deberta) else cache_bytes_per_token(placed))
+    return Loaded(
+        placed, tensors.fingerprints(), 0 if isinstance(model, Deberta) else cache_bytes_per_token(placed, mesh)
+    )
 
 
 def _serialised(loaded: Loaded) -> Iterator[bytes]:

@@ -1,6 +1,7 @@
 """Logit biases, which draw a search toward tokens or keep it from them, by rules that differ for each sentence."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -32,11 +33,17 @@ class LogitBiases(NamedTuple):
 
     @classmethod
     def batch(cls, sentences: Sequence[Sequence[LogitBias]], size: int) -> "LogitBiases":
-        rules = [rule for biases in sentences for rule in (*biases, *[LogitBias(0, 0.0)] * (size - len(biases)))]
-        rules = [rule._replace(after=((_ANY,) * CONTEXT + rule.after)[-CONTEXT:]) for rule in rules]
-        columns = zip(zip(*rules, strict=True), (np.int32, np.float32, np.int32, np.int32), strict=True)
-        arrays: list[Any] = [np.array(column, dtype) for column, dtype in columns]
-        return cls(*(array.reshape(len(sentences), size, *array.shape[1:]) for array in arrays))
+        padding, anything = LogitBias(0, 0.0), (_ANY,) * CONTEXT
+        rows = np.array(
+            [
+                (token, bias, *(anything + after)[-CONTEXT:], *until)
+                for token, bias, after, until in chain([padding], *sentences)
+            ]
+        )
+        used = np.arange(size) < np.array([len(biases) for biases in sentences])[:, None]
+        table: Any = rows[used.cumsum().reshape(used.shape) * used]
+        whole = table.astype(np.int32)
+        return cls(whole[..., 0], table[..., 1].astype(np.float32), whole[..., 2:-2], whole[..., -2:])
 
     def values(self, tokens: Int[Array, "live cache_length"], length: Int[Array, ""]) -> Float[Array, "live rule"]:
         """What each rule adds to its token in each hypothesis."""

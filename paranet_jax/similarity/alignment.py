@@ -11,6 +11,7 @@ from jaxtyping import Float
 
 from paranet_jax.pivoting.likelihoods import PivotPath, PivotScorer
 from paranet_jax.pivoting.routes import Routes
+from paranet_jax.remote import require_local
 from paranet_jax.similarity.matching import encode_words
 from paranet_jax.similarity.picture import draw, picture_format
 from paranet_jax.text.words import Pair, as_read, tidy, words
@@ -44,6 +45,7 @@ class Alignment:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """The picture, as SVG or PNG by the file's name."""
+        require_local(path, "A picture")
         Path(path).expanduser().write_bytes(self._picture(picture_format(path)))
 
     def _picture(self, format: str) -> bytes:

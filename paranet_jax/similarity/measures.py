@@ -14,7 +14,7 @@ from paranet_jax.errors import ParaNetError
 from paranet_jax.pivoting.likelihoods import Mix, PivotPath, PivotScorer, mix_sentences, mix_tokens, token_count
 from paranet_jax.pivoting.routes import Routes
 from paranet_jax.similarity.critic import critic_of
-from paranet_jax.similarity.matching import compared, match
+from paranet_jax.similarity.matching import match_scores
 from paranet_jax.storage import digest_of
 from paranet_jax.text.words import Pair, as_read, tidy
 from paranet_jax.tokenization.tokenizers import Tokenizer
@@ -77,9 +77,11 @@ def similarities(
 ) -> Float[np.ndarray, "pair measure"]:
     """For one window of pairs."""
     tidied = [(tidy(a), tidy(b)) for a, b in pairs]
-    distinct = list(dict.fromkeys(in_order(pair) for pair in tidied if all(pair) and pair[0] != pair[1]))
-    values = dict(zip(distinct, _measured(routes, distinct, measures, union, attend), strict=True)) if distinct else {}
-    table = np.array([values.get(in_order(pair), np.zeros(len(measures))) for pair in tidied])
+    read = [in_order(pair) for pair in tidied]
+    distinct = list(dict.fromkeys(key for key, (a, b) in zip(read, tidied, strict=True) if a and b and a != b))
+    measured = _measured(routes, distinct, measures, union, attend) if distinct else np.zeros((0, len(measures)))
+    rows = {pair: row for row, pair in enumerate(distinct)}
+    table = np.vstack([measured, np.zeros(len(measures))])[[rows.get(pair, -1) for pair in read]]
     reader = critic_of(routes).tokenizer if EQUIVALENCE in measures else routes.encoder.tokenizer.source
     table = table.clip(0, ALMOST) * discounts(reader, tidied)[:, None]
     table[[a == b for a, b in tidied]] = 1
@@ -88,8 +90,8 @@ def similarities(
 
 def in_order(pair: Pair) -> Pair:
     """As the models read it, the shorter text first. So a result cannot depend on which side a text is on."""
-    a, b = sorted(map(as_read, pair), key=lambda text: (len(text), text))
-    return a, b
+    a, b = as_read(pair[0]), as_read(pair[1])
+    return (a, b) if (len(a), a) <= (len(b), b) else (b, a)
 
 
 def _measured(
@@ -97,7 +99,7 @@ def _measured(
 ) -> Float[np.ndarray, "pair measure"]:
     scorer, columns = PivotScorer(routes, attend=attend, cached=True), {}
     if MEASURES[0] in measures:
-        columns[MEASURES[0]] = compared(routes, pairs, "match score", lambda a, b: match(a, b)[:1])[:, 0].astype(float)
+        columns[MEASURES[0]] = match_scores(routes, pairs)
     if EQUIVALENCE in measures:
         columns[EQUIVALENCE] = critic_of(routes).same_meaning(pairs, routes.cache)
     if pivoted := [name for name in measures if name in ONE_WAY]:
@@ -110,8 +112,10 @@ def discounts(tokenizer: Tokenizer, pairs: Sequence[Pair]) -> Float[np.ndarray, 
     """What a score keeps. Differences in characters that the model lacks cost their share, and a blank text all."""
     shares = np.ones(len(pairs))
     for index, pair in enumerate(pairs):
-        if not all(map(tidy, pair)):
-            shares[index] = not any(map(tidy, pair))
+        if not all(map(str.strip, pair)):
+            shares[index] = not any(map(str.strip, pair))
+            continue
+        if all(map(tokenizer.plain_characters.issuperset, pair)):
             continue
         texts = in_order(pair)
         a, b = map(tokenizer.lost, texts)

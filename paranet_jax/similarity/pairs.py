@@ -20,6 +20,8 @@ _PAIRS_PER_TEXT = 8
 
 
 def fits(routes: Routes, text: str) -> bool:
+    if text.isascii() and len(text) < MAX_SOURCE_TOKENS - 1:  # At most a token each, a first space and the end.
+        return True
     return all(within(tokenizer, as_read(text), MAX_SOURCE_TOKENS) for tokenizer in routes.text_tokenizers)
 
 

@@ -16,6 +16,7 @@ from paranet_jax.checkpoints.lexicons import FORMAT_VERSION, PHRASES, find_lexic
 from paranet_jax.config import language_codes
 from paranet_jax.errors import ParaNetError
 from paranet_jax.pivoting.pivots import Pivot
+from paranet_jax.remote import local, published
 from paranet_jax.smt import decoder
 from paranet_jax.smt.corpus import detokenise, escaped, tokenise, unescaped
 from paranet_jax.smt.decoder import Decoder, Derivation
@@ -153,11 +154,13 @@ class Lexicons:
             )
             fingerprints[code] = "".join(digest(path)[:4] for path in paths)
         path = Path(folder).expanduser() / f"weights.{language}.json"
-        return cls(language, by_language, fingerprints, path, _read_weights(path) if path.exists() else UNTUNED)
+        weights = _read_weights(copy) if (copy := local(path)).exists() else UNTUNED
+        return cls(language, by_language, fingerprints, path, weights)
 
     def save_weights(self) -> None:
         weights = dict(zip(FEATURES, self.weights.tolist(), strict=True))
-        write_json(self.weights_file, {"format_version": FORMAT_VERSION, "weights": weights})
+        with published(self.weights_file) as path:
+            write_json(path, {"format_version": FORMAT_VERSION, "weights": weights})
 
 
 def _read_weights(path: Path) -> FeatureWeights:

@@ -51,7 +51,8 @@ def tidy(text: str) -> str:
 
 def as_read(text: str) -> str:
     """As the models get it. A blank text becomes a full stop, so that every text has a word."""
-    return tidy(text).translate(TYPOGRAPHY) or "."
+    text = tidy(text)
+    return (text if text.isascii() else text.translate(TYPOGRAPHY)) or "."
 
 
 def lowered(text: str) -> str:

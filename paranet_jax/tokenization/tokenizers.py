@@ -78,6 +78,31 @@ class Tokenizer:
         """The characters that each token of `encode` stands for. The end token is left out."""
         return self._pieces.encode(text, return_type="offset_mapping")["offsets"]
 
+    def padded_places(
+        self, texts: Sequence[str], tokens: Int[np.ndarray, "text token"]
+    ) -> Int[np.ndarray, "text token 2"]:
+        """`places` of texts that are encoded already, with negative padding. The end and the padding get (0, 0)."""
+        real = (tokens >= 0) & (tokens != self.end)
+        lengths = self._piece_lengths[tokens] * real
+        ends = lengths.cumsum(axis=1, dtype=np.int32) - 1
+        places = np.stack([ends - lengths, ends], axis=-1).clip(0) * real[..., None]
+        # Most texts are their pieces in a row, after a first space.
+        whole = (ends[:, -1] == [len(text) for text in texts]) & (tokens != self.unknown).all(axis=1)
+        for row, text in enumerate(texts):
+            if not (whole[row] and text.isascii()):
+                found = np.reshape(self.places(text), (-1, 2))
+                places[row, : len(found)] = found
+        return places
+
+    @cached_property
+    def _piece_lengths(self) -> Int[np.ndarray, "piece"]:
+        return np.array(list(map(len, self.vocabulary())), np.int32)
+
+    @cached_property
+    def plain_characters(self) -> frozenset[str]:
+        """Those of ASCII that are never `lost`."""
+        return frozenset(sign for sign in map(chr, range(32, 127)) if sign == " " or not self.lost(sign))
+
     @cached_property
     def rarity(self) -> Float[np.ndarray, "piece"]:
         """About -log P(token) by Zipf's law, from its rank in the vocabulary. Unknown text is rare."""

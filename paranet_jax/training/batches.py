@@ -36,6 +36,8 @@ class Share(NamedTuple):
     devices: int = 1
     hosts: int = 1
     host: int = 0
+    workers: int = 0
+    """The processes that make its batches. With none, a thread does."""
 
     def rows(self, count: int, parts: int) -> Int[np.ndarray, "part sentence"]:
         """Numbers from `count` on stand for rows of padding."""
@@ -104,7 +106,10 @@ class Batches:
             mixed = grain.MapDataset.mix(shuffled, [weight for _, weight in streams])
             by_bucket.append(grain.MapDataset.range(sys.maxsize).map(partial(self._batch, bucket, mixed)))
         batches = grain.MapDataset.mix(by_bucket, list(self._steps.values()))
-        return iter(batches[first_step:].to_iter_dataset(grain.ReadOptions(num_threads=1, prefetch_buffer_size=4)))
+        ahead = batches[first_step:].to_iter_dataset(grain.ReadOptions(num_threads=1, prefetch_buffer_size=4))
+        return iter(
+            ahead.mp_prefetch(grain.MultiprocessingOptions(self._share.workers)) if self._share.workers else ahead
+        )
 
     def once(self) -> Iterator[Batch]:
         """Every pair in each of its directions, whatever its weight."""

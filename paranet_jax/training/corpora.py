@@ -11,6 +11,7 @@ from paranet_jax.files.formats import open_cells
 from paranet_jax.files.headers import named_pair
 from paranet_jax.files.lines import Encoding, aligned_lines, file_lines
 from paranet_jax.files.table import Reading, Row, Table
+from paranet_jax.remote import address, local, under
 from paranet_jax.text.languages import language_name
 from paranet_jax.text.words import checked, has_words
 from paranet_jax.training.settings import Corpus, Data
@@ -29,7 +30,7 @@ class NumberedPair(NamedTuple):
 
 def paths_of(corpus: Corpus, root: str) -> list[Path]:
     names = filter(None, (corpus.source, corpus.target, corpus.tsv, corpus.table, corpus.marks))
-    paths = [Path(root).expanduser() / Path(name).expanduser() for name in names]
+    paths = [local(under(root, name)) for name in names]
     for path in paths:
         if not path.is_file():
             raise ParaNetError(f"No such file: {path}; check the corpus's paths and data.root")
@@ -91,7 +92,9 @@ def _from_tfds(corpus: Corpus, root: str) -> Iterator[NumberedPair]:
     from tensorflow_datasets.core.read_only_builder import builder_from_files
 
     try:
-        builder = builder_from_files(corpus.tfds, data_dir=str(Path(root).expanduser()) if root else None)
+        builder = builder_from_files(
+            corpus.tfds, data_dir=address(root) or (str(Path(root).expanduser()) if root else None)
+        )
         examples = builder.as_data_source(split=corpus.split)
     except (tfds.core.DatasetNotFoundError, ValueError, KeyError, NotImplementedError, OSError) as error:
         raise ParaNetError(
@@ -120,7 +123,7 @@ def read_rows(path: Path, versions: Sequence[str], encoding: Encoding = None) ->
 
 
 def _open_versions(path: Path, encoding: Encoding = None) -> Table:
-    if not path.is_file():
+    if not local(path).is_file():
         raise ParaNetError(f"No such file: {path}; set data.root to the folder that `paranet corpus prepare` wrote")
     table = open_cells(path, Reading(encoding=encoding))
     if len(table.columns) < 2:

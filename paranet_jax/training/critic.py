@@ -21,7 +21,7 @@ from paranet_jax.models.adapters import adapted, adapter_shapes, frozen
 from paranet_jax.models.deberta import Deberta
 from paranet_jax.models.protocol import PADDING
 from paranet_jax.runtime.buckets import bucket
-from paranet_jax.runtime.devices import choose_dtype
+from paranet_jax.runtime.devices import choose_dtype, make_mesh
 from paranet_jax.storage import whole_folder, write_json
 from paranet_jax.training.adapters import first_adapter
 from paranet_jax.training.batches import Batch, Batches, Share, Streams, TokenisedExample
@@ -58,7 +58,7 @@ class Judging:
 
     def __init__(self, settings: Settings, _prepared: Path) -> None:
         # With no gradients for the base, both passes can run on the CPU's int8 kernels. XLA cannot shard those.
-        in_bytes = settings.dtype == "auto" and jax.device_count() == 1 and choose_dtype("auto") == "int8"
+        in_bytes = settings.dtype == "auto" and jax.device_count() == 1 and choose_dtype("auto", make_mesh()) == "int8"
         self.dtype = "int8" if in_bytes else product_type(settings.dtype)
         self._products = "training-float32" if in_bytes else f"training-{self.dtype}"
         self._settings, self._base = settings, load_cross_encoder(settings.model.init, self._products)

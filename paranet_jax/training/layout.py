@@ -8,6 +8,7 @@ import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from paranet_jax.runtime.devices import kind_of, make_mesh, spare_cores
 from paranet_jax.training.batches import Batch, Share
 
 _AXIS = "data"
@@ -18,20 +19,21 @@ class DeviceLayout:
 
     def __init__(self, sharded: bool) -> None:
         devices = sorted(jax.devices(), key=lambda device: (device.process_index, device.id))
-        self._mesh, self._sharded = Mesh(np.array(devices), (_AXIS,)), sharded
-        self.share = Share(len(devices), jax.process_count(), jax.process_index())
-        self.whole = NamedSharding(self._mesh, PartitionSpec())
-        self.rows = NamedSharding(self._mesh, PartitionSpec(None, _AXIS))
+        self.mesh, self._sharded = Mesh(np.array(devices), (_AXIS,)), sharded
+        self.on_cpu = kind_of(self.mesh).platform == "cpu"
+        self.share = Share(len(devices), jax.process_count(), jax.process_index(), spare_cores(self.mesh))
+        self.whole = NamedSharding(self.mesh, PartitionSpec())
+        self.rows = NamedSharding(self.mesh, PartitionSpec(None, _AXIS))
 
     def of(self, tree: Any) -> Any:
         """The sharding of each array of the training state."""
         return jax.tree.map(self._sharding, tree)
 
     def _sharding(self, array: Any) -> NamedSharding:
-        axes = [axis for axis, size in enumerate(array.shape) if size % self._mesh.size == 0]
+        axes = [axis for axis, size in enumerate(array.shape) if size % self.mesh.size == 0]
         if not self._sharded or not axes:
             return self.whole
-        return NamedSharding(self._mesh, PartitionSpec(*[None] * axes[0], _AXIS))
+        return NamedSharding(self.mesh, PartitionSpec(*[None] * axes[0], _AXIS))
 
     def place(self, tree: Any) -> Any:
         """From a copy that every host has."""
@@ -50,7 +52,9 @@ def to_host(weights: dict[str, jax.Array]) -> dict[str, np.ndarray]:
 
 def product_type(dtype: str) -> str:
     """The type of matrix products that the `dtype` setting means on this device."""
-    if dtype == "auto" and jax.default_backend() == "cpu":
-        description = Path("/proc/cpuinfo")
-        dtype = "bfloat16" if description.exists() and "bf16" in description.read_text() else "float32"
-    return "float32" if dtype == "float32" else "bfloat16"
+    if dtype != "auto":
+        return dtype
+    if (kind := kind_of(make_mesh())).platform != "cpu":
+        return "bfloat16" if kind.has_bfloat16 else "float32"
+    description = Path("/proc/cpuinfo")
+    return "bfloat16" if description.exists() and "bf16" in description.read_text() else "float32"

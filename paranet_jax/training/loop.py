@@ -51,6 +51,7 @@ class Trainer:
         """Whether the run is finished. If not, it was asked to stop, and is saved."""
         progress, every = self.progress, self._settings.checkpoint.every
         with ExitStack() as stack:
+            stack.callback(self.saver.wait)
             with failing_together():
                 if jax.process_index() == 0:
                     self._metrics = stack.enter_context(closing(Metrics(self._workdir.path, progress)))
@@ -63,6 +64,9 @@ class Trainer:
                 stopping = polls and any(gather(asked_to_stop()))
                 if stopping or progress.step % every == 0 or progress.step == progress.last_step:
                     self._settle()
+                    with failing_together():
+                        if self._metrics:
+                            self._workdir.publish_records()
                     self.saver.save(self._state, progress)
                 if stopping:
                     break
@@ -140,7 +144,11 @@ class Trainer:
         return values
 
     def _export(self, weights: dict[str, np.ndarray]) -> None:
-        on_first_host(lambda: self._task.export(self._workdir.model, weights))
+        def export() -> None:
+            self._task.export(self._workdir.model, weights)
+            self._workdir.publish(self._workdir.model.name)
+
+        on_first_host(export)
 
 
 def _diverged(problem: str) -> ParaNetError:

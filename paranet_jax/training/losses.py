@@ -16,6 +16,9 @@ from paranet_jax.training.layout import product_type
 from paranet_jax.training.settings import Settings
 from paranet_jax.training.step import Losses, Weights
 
+_MOST_LOGITS = 2**27
+"""On a device at a time. More are made in blocks, and again for the backward pass."""
+
 
 @partial(jax.custom_vjp, nondiff_argnums=(2,))
 def cross_entropy(logits: Float[Array, "*rows vocab"], targets: Int[Array, "*rows"], smoothing: float) -> Losses:
@@ -48,6 +51,7 @@ class NextTokens:
 
     def __init__(self, settings: Settings, network: Network, start: int, base: Base | None = None) -> None:
         self._network, self._start, self._base = network, start, base
+        self._recompute = settings.recompute
         self._smoothing, self.dtype = settings.optimiser.label_smoothing, product_type(settings.dtype)
         self.shapes, self.step_sizes = (base.shapes, base.step_sizes) if base else (network.shapes(), {})
 
@@ -58,5 +62,20 @@ class NextTokens:
         dtype, real = f"training-{self.dtype}", part.targets != PADDING
         model = self._network.with_weights(weights, dtype) if frozen is None else adapted(frozen, weights, dtype)
         inputs = jnp.where(real, jnp.roll(part.targets, 1, axis=-1).at[:, 0].set(self._start), PADDING)
-        logits = model.logits(model.train_states(part.sources, inputs, Dropout(dropout, part.seeds)))
-        return cross_entropy(logits, part.targets, self._smoothing)
+        states = model.train_states(part.sources, inputs, Dropout(dropout, part.seeds), self._recompute)
+
+        def of_block(block: tuple[Array, Array]) -> Losses:
+            return cross_entropy(model.logits(block[0]), block[1], self._smoothing)
+
+        length, logits = part.targets.shape[1], part.targets.size * self._network.sizes["vocab"] // jax.device_count()
+        blocks = next((n for n in range(1, length) if length % n == 0 and logits <= n * _MOST_LOGITS), length)
+        if blocks == 1:
+            return of_block((states, part.targets))
+        # By position, since the sentences are divided between the devices.
+        split = tuple(
+            array.reshape(len(array), blocks, -1, *array.shape[2:]).swapaxes(0, 1) for array in (states, part.targets)
+        )
+        smoothed, plain = (
+            losses.swapaxes(0, 1).reshape(-1, length) for losses in jax.lax.map(jax.checkpoint(of_block), split)
+        )
+        return smoothed, plain

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from threading import Lock
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Int
@@ -66,6 +66,13 @@ class RecordFile:
         self._count = path.stat().st_size // self._record_bytes
         self._file, self._lock = path.open("rb", buffering=0), Lock()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process opens the file for itself."""
+        return _reopened, (
+            {key: value for key, value in vars(self).items() if key not in ("_file", "_lock")},
+            self._file.name,
+        )
+
     def __del__(self) -> None:
         self._file.close()
 
@@ -77,6 +84,12 @@ class RecordFile:
             self._file.seek(index * self._record_bytes)
             record = self._file.read(self._record_bytes)
         return np.frombuffer(record, self._type).reshape(-1, self._length).astype(np.int32) + PADDING
+
+
+def _reopened(fields: dict[str, Any], path: str) -> RecordFile:
+    records = object.__new__(RecordFile)
+    vars(records).update(fields, _file=Path(path).open("rb", buffering=0), _lock=Lock())  # noqa: SIM115
+    return records
 
 
 def _stored_type(tokenizer: Tokenizer) -> str:

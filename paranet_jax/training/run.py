@@ -13,8 +13,8 @@ from paranet_jax.checkpoints.files import ModelFiles
 from paranet_jax.checkpoints.trained import model_config_of
 from paranet_jax.errors import ParaNetError, first_line
 from paranet_jax.runtime.code_cache import keep_compiled_code
-from paranet_jax.runtime.devices import start_backend
-from paranet_jax.runtime.hosts import join_cluster, on_first_host
+from paranet_jax.runtime.devices import is_out_of_memory, start_backend
+from paranet_jax.runtime.hosts import failing_together, join_cluster, on_first_host
 from paranet_jax.storage import locked
 from paranet_jax.training.critic import Judging, prepare_marks
 from paranet_jax.training.loop import Trainer
@@ -43,19 +43,28 @@ def train(settings: Settings, workdir: Workdir, prepare_only: bool = False) -> b
         def set_up() -> None:
             workdir.path.mkdir(parents=True, exist_ok=True)
             stack.enter_context(locked(workdir.path / ".lock", str(workdir.path)))
+            workdir.fetch(everything=True)
             workdir.claim(settings)
-            if settings.trains_critic:
-                prepare_marks(settings, workdir.data)
-                return
-            if not workdir.data.exists():
-                prepare(settings, workdir.data, given_tokenizer(settings))
-            if not workdir.has_learned():
-                # Kept beside the tokenizer, so that resuming does not need `model.init`.
-                model = describe_model(settings, given_tokenizer(settings) or read_tokenizer(ModelFiles(workdir.data)))
-                (workdir.data / "config.json").write_text(model_config_of(model).as_json())
+            _prepare(settings, workdir)
+            workdir.publish_start()
 
         on_first_host(set_up)
+        with failing_together():
+            if jax.process_index() and not prepare_only:
+                workdir.fetch(everything=False)
         return prepare_only or _run(settings, workdir, stack.enter_context(_stop_requests()))
+
+
+def _prepare(settings: Settings, workdir: Workdir) -> None:
+    if settings.trains_critic:
+        prepare_marks(settings, workdir.data)
+        return
+    if not workdir.data.exists():
+        prepare(settings, workdir.data, given_tokenizer(settings))
+    if not workdir.has_learned():
+        # Kept beside the tokenizer, so that resuming does not need `model.init`.
+        model = describe_model(settings, given_tokenizer(settings) or read_tokenizer(ModelFiles(workdir.data)))
+        (workdir.data / "config.json").write_text(model_config_of(model).as_json())
 
 
 def _run(settings: Settings, workdir: Workdir, asked_to_stop: Callable[[], bool]) -> bool:
@@ -81,7 +90,7 @@ def _run(settings: Settings, workdir: Workdir, asked_to_stop: Callable[[], bool]
         raise ParaNetError(f"{_explanation(error, workdir)}. {kept}") from error
     if finished:
         best = progress.step if progress.best is None else progress.best_step
-        _say(f"Finished at step {progress.step}. {workdir.model} has the weights of step {best}")
+        _say(f"Finished at step {progress.step}. {workdir.name}/model has the weights of step {best}")
     else:
         _say(f"Saved step {progress.step}. The same command goes on from there")
     return finished
@@ -90,8 +99,8 @@ def _run(settings: Settings, workdir: Workdir, asked_to_stop: Callable[[], bool]
 def _explanation(error: Exception, workdir: Workdir) -> str:
     if isinstance(error, OSError):
         return f"Cannot write to {workdir.path} ({error.strerror or error}); free some disk space"
-    if "RESOURCE_EXHAUSTED" in str(error) and not isinstance(error, ParaNetError):
-        return "A device is out of memory; raise accumulation, or set layout to sharded"
+    if is_out_of_memory(error):
+        return "A device is out of memory; raise accumulation, set recompute, or set layout to sharded"
     return first_line(error)
 
 

@@ -314,6 +314,7 @@ class Settings:
     validation: Validation = Validation()
     checkpoint: Checkpoints = Checkpoints()
     hosts: Hosts = field(default_factory=Hosts)
+    recompute: bool = False
 
     def __post_init__(self) -> None:
         _require_choice("dtype", self.dtype, "auto", "float32", "bfloat16")

@@ -84,7 +84,7 @@ class Stepper:
             shapes,
             self._shardings,
         )
-        options = {"xla_cpu_prefer_vector_width": 512} if jax.default_backend() == "cpu" else {}
+        options = {"xla_cpu_prefer_vector_width": 512} if layout.on_cpu else {}
         self._update = jax.jit(
             self._updated, out_shardings=(self._shardings, layout.whole), donate_argnums=0, compiler_options=options
         )

@@ -11,6 +11,7 @@ import numpy as np
 from paranet_jax.checkpoints.description import Description
 from paranet_jax.checkpoints.loading import Checkpoint
 from paranet_jax.models.protocol import Model
+from paranet_jax.runtime.devices import choose_dtype, kind_of, make_mesh
 from paranet_jax.runtime.hosts import gather
 from paranet_jax.runtime.windows import evenly_spaced
 from paranet_jax.text.languages import Direction
@@ -51,7 +52,10 @@ class Bleu:
         """The mean over the directions, and each one's score if there are several."""
         if not self._pairs:
             return {}
-        model, dtype = self._model, "float32" if jax.default_backend() == "cpu" else "bfloat16"
+        model, dtype = (
+            self._model,
+            "float32" if kind_of(mesh := make_mesh()).platform == "cpu" else choose_dtype("auto", mesh),
+        )
         network = self._build(jax.device_put(weights), dtype)
         checkpoint = Checkpoint("", network, model.tokenizer, model.network.sizes["vocab"], [""], model.prompts)
         engine = Engine.place(checkpoint, dtype, None, None)

@@ -83,8 +83,8 @@ class Engine:
         merged: Adapter | None = None,
     ) -> "Engine":
         """An adapter that is `merged` into the weights runs faster than one that shares them with its base."""
-        dtype, mesh, files = devices.choose_dtype(dtype), devices.make_mesh(on), ModelFiles(model)
-        found = describe(files)
+        mesh = devices.make_mesh(on)
+        dtype, found = devices.choose_dtype(dtype, mesh), describe(files := ModelFiles(model))
         network = found.network
         recipe = Recipe(files, partial(network.build, dtype=dtype), network, found.spare_tensors, merged)
         placed, fingerprints, bytes_per_token = load_weights(recipe, dtype, mesh)
@@ -99,7 +99,7 @@ class Engine:
     ) -> "Engine":
         mesh = devices.make_mesh(on)
         model = devices.place(checkpoint.model, mesh)
-        hardware = Hardware.of(mesh, batch_tokens, devices.cache_bytes_per_token(model))
+        hardware = Hardware.of(mesh, batch_tokens, devices.cache_bytes_per_token(model, mesh))
         return cls(
             checkpoint.name,
             dtype,
@@ -118,7 +118,8 @@ class Engine:
         if self.has_adapter:
             raise ParaNetError(f"{self.name} already has an adapter; add {adapter.name} to its base model instead")
         adapter.check_base(self.name, self.fingerprints, adapter_shapes(self.model(), adapter.rank))
-        model = devices.place(adapted(self.model(), adapter.tensors, self.dtype), self.hardware.mesh)
+        with devices.working_on(self.hardware.mesh):
+            model = devices.place(adapted(self.model(), adapter.tensors, self.dtype), self.hardware.mesh)
         return replace(self._named_for(adapter), model=model)
 
     def _named_for(self, adapter: Adapter) -> "Engine":
@@ -170,7 +171,8 @@ class Engines:
             require_count("batch_tokens", batch_tokens)
         devices.start_backend()
         keep_compiled_code()
-        self.dtype, self.hardware = devices.choose_dtype(dtype), Hardware.of(devices.make_mesh(on), batch_tokens)
+        mesh = devices.make_mesh(on)
+        self.dtype, self.hardware = devices.choose_dtype(dtype, mesh), Hardware.of(mesh, batch_tokens)
         """For work that keeps no cache of keys and values. Each engine has its own."""
         self.load = partial(kind.load, dtype=self.dtype, batch_tokens=batch_tokens, on=on)
         self._opened, self._opening = dict[tuple[str, str | None], Engine](), RLock()

@@ -68,8 +68,12 @@ class Ensemble:
         return ((key, ids.restored(small[key], hypotheses)) for key, hypotheses in found)
 
     def paraphrase_length(self, text: str) -> int:
-        """The most tokens that a paraphrase of the text may have."""
-        return min(self.max_tokens, 2 * len(self.tokenizer.encode(text)) + 8)
+        return paraphrase_length(self.tokenizer, text, self.max_tokens)
+
+
+def paraphrase_length(tokenizer: Tokenizer, text: str, limit: int) -> int:
+    """The most tokens that a paraphrase of the text may have."""
+    return min(limit, 2 * len(tokenizer.encode(text)) + 8)
 
 
 class _ShortlistIds:

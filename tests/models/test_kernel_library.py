@@ -84,7 +84,7 @@ def test_without_working_kernels_auto_warns_and_int8_is_refused(compiler, monkey
     monkeypatch.setattr(library, "load", library.load.__wrapped__)
     assert devices._fastest_cpu_dtype.__wrapped__() == "float32" and message in caplog.text
     with pytest.raises(ParaNetError, match="or use float32"):
-        devices.choose_dtype("int8")
+        devices.choose_dtype("int8", devices.make_mesh())
 
 
 @pytest.mark.skipif("sys.platform != 'linux'")

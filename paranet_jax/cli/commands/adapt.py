@@ -12,6 +12,7 @@ from paranet_jax.cli.outputs import tell
 from paranet_jax.config import updated
 from paranet_jax.errors import ParaNetError
 from paranet_jax.presets import configured
+from paranet_jax.remote import require_local
 from paranet_jax.runtime.allocator import keep_freed_memory
 from paranet_jax.storage import whole_folder, write_whole
 from paranet_jax.tokenization.prompts import REWRITING_PROMPTS
@@ -38,6 +39,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     keep_freed_memory()
+    require_local(options.output, "The output folder")
     config, folder = (
         configured(options.model or "default", rewriter=options.rewriter),
         Path(options.output).expanduser(),

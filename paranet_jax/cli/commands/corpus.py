@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from paranet_jax.cli.options import add_encoding_argument, refuse_existing
+from paranet_jax.remote import local, published
 from paranet_jax.storage import whole_folder
 
 _PREPARE = "Align versions of one text by id, mend shifted numbering, and split them into train, dev and test."
@@ -26,12 +27,16 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
+    with published(options.output) as folder:
+        _prepare(options, folder)
+
+
+def _prepare(options: Namespace, folder: Path) -> None:
     from paranet_jax.training.multiversion.preparing import FILES, prepare
     from paranet_jax.training.multiversion.reading import read_versions
 
-    folder = options.output.expanduser()
     refuse_existing([folder / name for name in FILES if (folder / name).exists()], options.overwrite, in_folder=True)
-    versions = read_versions([path.expanduser() for path in options.files], options.vref, options.encoding)
+    versions = read_versions(list(map(local, options.files)), options.vref, options.encoding)
     folder.mkdir(parents=True, exist_ok=True)
     files = prepare(versions, options.reference, options.within, options.seed, options.verbatim)
     with whole_folder(folder) as draft:  # Parts from two splits would share verses.

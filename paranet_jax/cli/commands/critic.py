@@ -15,6 +15,7 @@ from paranet_jax.config import Config, updated
 from paranet_jax.errors import ParaNetError
 from paranet_jax.files.marks import MarkedPair, as_table, read_marked_pairs
 from paranet_jax.presets import configured, critic_folder
+from paranet_jax.remote import local, require_local
 from paranet_jax.runtime.allocator import keep_freed_memory
 from paranet_jax.storage import whole_folder, write_whole
 from paranet_jax.training.settings import RECIPES
@@ -50,6 +51,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     keep_freed_memory()
+    require_local(options.output, "The output folder")
     config = configured(options.model or "default", critic=options.critic, method="rewrite")
     folder = Path(options.output).expanduser()
     if not 0 <= options.epochs < math.inf:
@@ -94,7 +96,7 @@ def run(options: Namespace) -> None:
 def _read(names: list[str], fewest: int, encoding: str) -> list[MarkedPair]:
     from paranet_jax.evaluation.sheets import marked_pairs
 
-    paths = [Path(name).expanduser() for name in names]
+    paths = list(map(local, names))
     tables = (marked_pairs(path) if path.is_dir() else read_marked_pairs(path, encoding) for path in paths)
     pairs = [pair for table in tables for pair in table]
     if len(pairs) < fewest:

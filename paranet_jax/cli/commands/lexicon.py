@@ -13,6 +13,7 @@ from paranet_jax.cli.options import Once, add_encoding_argument, refuse_existing
 from paranet_jax.cli.outputs import tell
 from paranet_jax.errors import ParaNetError, require_count
 from paranet_jax.files.lines import aligned_lines
+from paranet_jax.remote import address, published
 from paranet_jax.storage import whole_folder
 
 _LONGEST_PHRASE = 10
@@ -41,10 +42,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
+    with published(options.output) as folder:
+        _build(options, folder)
+
+
+def _build(options: Namespace, folder: Path) -> None:
     from paranet_jax.smt import building
 
     require_count("--phrase-length", options.phrase_length, _LONGEST_PHRASE)
-    folder, paths = options.output.expanduser(), (options.source, options.target)
+    paths = options.source, options.target
     names = (lexicons.DESCRIPTION, lexicons.WORDS, lexicons.COUNTS, lexicons.PHRASES, "source.arpa", "target.arpa")
     old = [path for pattern in (*names, "weights.*.json") for end in ("", ".gz") for path in folder.glob(pattern + end)]
     refuse_existing(old, options.overwrite, in_folder=True)
@@ -69,7 +75,7 @@ def run(options: Namespace) -> None:
         for path in old:
             path.unlink()
     which = " to ".join(languages) if all(languages) else "languages not named; ParaStat needs --from and --to"
-    tell(f"wrote {folder} from {(source.lengths > 0).sum():,} pairs ({which})")
+    tell(f"wrote {address(options.output) or folder} from {(source.lengths > 0).sum():,} pairs ({which})")
 
 
 def _language_of(path: Path) -> str:

@@ -23,6 +23,7 @@ from paranet_jax.files.lines import file_lines
 from paranet_jax.files.output import is_same_file, open_output
 from paranet_jax.files.table import Row
 from paranet_jax.presets import resolve
+from paranet_jax.remote import local
 from paranet_jax.runtime.windows import chunks, progress_bar
 
 if TYPE_CHECKING:
@@ -63,7 +64,7 @@ def run(options: Namespace) -> None:
     inputs = text_inputs(job)
     if inputs.come_from(job.output) or (options.paraphrases and is_same_file(job.output, str(options.paraphrases))):
         raise ParaNetError(f"{job.output} is also an input; choose another output file")
-    refuse_existing([job.output] if job.output and Path(job.output).expanduser().is_file() else [], job.overwrite)
+    refuse_existing([job.output] if job.output and local(job.output).is_file() else [], job.overwrite)
     for note in inputs.notes:
         tell(note)
     texts = [inputs.text(row) for row in inputs.table.rows()]

@@ -22,7 +22,7 @@ from paranet_jax.cli.outputs import Record, Schema, ranked_outputs, tell
 from paranet_jax.cli.runner import Work, run_job
 from paranet_jax.config import DIVERSITY, METHODS, MIN_SCORE, RELEASED, Config, Job
 from paranet_jax.errors import ParaNetError
-from paranet_jax.files.journal import stored_settings
+from paranet_jax.files.parts import stored_settings
 from paranet_jax.presets import configured, method_of, resolve, rewriter_folder
 
 if TYPE_CHECKING:

@@ -13,6 +13,7 @@ from typing import Any
 import paranet_jax
 from paranet_jax.cli.commands.train import read_settings
 from paranet_jax.errors import ParaNetError
+from paranet_jax.remote import require_local
 from paranet_jax.runtime.allocator import keep_freed_memory
 from paranet_jax.storage import digest, read_json, write_json
 from paranet_jax.training.corpora import paths_of, read_rows, version_names
@@ -47,6 +48,7 @@ def run(options: Namespace) -> None:
 
     if base.hosts.enabled:
         raise ParaNetError("A sweep runs on one host; give each host other --arms, or use `paranet train`")
+    require_local(options.workdir, "A sweep's folder")
     folder, root = Workdir(options.workdir).path, Path(base.data.root).expanduser()
     if min(options.versions) < 3:
         raise ParaNetError("--versions counts the source and the target too, so give 3 or more")

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 from paranet_jax.errors import ParaNetError
@@ -15,6 +14,7 @@ from paranet_jax.files.labelled.tables import TableSet
 from paranet_jax.files.labelled.tagged import TOKENS, Conll, Snips, is_token_line
 from paranet_jax.files.lines import InputFile, first_lines
 from paranet_jax.files.table import Reading
+from paranet_jax.remote import local
 
 LABELLED_FORMATS = ("rasa", "conll", "snips", "squad")
 _SUFFIXES = {".yml": "rasa", ".yaml": "rasa"} | dict.fromkeys((".conll", ".conllu", ".bio", ".iob"), "conll")
@@ -34,9 +34,7 @@ def open_data(
 
 def _structured(name: str, format: str, encoding: str) -> DataSet | None:
     """None for a table."""
-    if format == "snips" or (
-        not format and name not in ("", "-") and (name.endswith(TOKENS) or Path(name).expanduser().is_dir())
-    ):
+    if format == "snips" or (not format and name not in ("", "-") and (name.endswith(TOKENS) or local(name).is_dir())):
         return Snips(name, encoding)
     if not (source := InputFile(name, encoding)).regular:
         raise ParaNetError(f"{source.name} is a pipe, and all examples are read before any is reworded; give a file")

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any, BinaryIO
 
 from paranet_jax.errors import ParaNetError, needed
@@ -16,6 +15,7 @@ from paranet_jax.files.jsonl import DECODER, JsonWriter, as_json
 from paranet_jax.files.labelled.examples import Addition, Additions, DataSet, Example, write_texts
 from paranet_jax.files.labelled.offsets import are_entities, marks_places, moved, parsed, with_entities
 from paranet_jax.files.table import OutputRow, Reading, Row, naming, unused_names
+from paranet_jax.remote import local
 
 _ADDED = {"source_row": int, "augmented": bool, "score": float}
 _TEXT_NAMES = ("text", "sentence", "utterance", "question", "query")
@@ -120,7 +120,7 @@ class TableSet(DataSet):
 
     @cached_property
     def _has_returns(self) -> bool:
-        with Path(self.name).expanduser().open("rb") as file:
+        with local(self.name).open("rb") as file:
             return b"\r" in file.readline(2**16)
 
     def write(self, stream: BinaryIO, name: str, additions: Additions, grows: bool) -> None:

@@ -14,6 +14,7 @@ from paranet_jax.files.labelled.tags import TAG, BadTags, Scheme
 from paranet_jax.files.labelled.tokens import Style, Tokenised
 from paranet_jax.files.output import refuse_existing
 from paranet_jax.limits import SENTENCE_TOKENS
+from paranet_jax.remote import local, require_local
 from paranet_jax.storage import drafted
 
 TOKENS, TAGS, LABELS = "seq.in", "seq.out", "label"
@@ -131,7 +132,7 @@ class Snips(_Tagged):
     """It is named by its folder, or by its file of tokens. The other two differ from that in their endings."""
 
     def __init__(self, name: str, encoding: str) -> None:
-        if (folder := Path(name).expanduser()).is_dir():
+        if (folder := local(name)).is_dir():
             if len(found := sorted(folder.glob(f"*{TOKENS}"))) != 1:
                 raise ParaNetError(
                     f"{name} has {len(found)} files named {TOKENS}; give a SNIPS folder, or name one file"
@@ -139,7 +140,7 @@ class Snips(_Tagged):
             name = str(Path(name) / found[0].name)
         if not name.endswith(TOKENS):
             raise ParaNetError(f"{name} is not a SNIPS folder; give one that has {TOKENS} and {TAGS}")
-        self.has_labels = Path(_beside(name, LABELS)).expanduser().is_file()
+        self.has_labels = local(_beside(name, LABELS)).is_file()
         self._endings = (TOKENS, TAGS, LABELS)[: 2 + self.has_labels]
         super().__init__(name, encoding)
 
@@ -154,6 +155,7 @@ class Snips(_Tagged):
     def output_file(self, name: str, resume: bool, overwrite: bool) -> str:
         if not name or name == "-":
             raise ParaNetError("A SNIPS data set is several files; name a folder for them with -o")
+        require_local(name, "A SNIPS output")
         if not name.endswith(TOKENS):
             Path(name).expanduser().mkdir(exist_ok=True)
             name = str(Path(name) / Path(self.name).name)

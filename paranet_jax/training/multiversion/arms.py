@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from paranet_jax.errors import ParaNetError
+from paranet_jax.remote import under
 from paranet_jax.text.languages import Direction, language_of
 from paranet_jax.text.words import plain_words
 from paranet_jax.training.corpora import read_rows, version_names
@@ -17,13 +18,13 @@ _COMPARED_ROWS = 2000
 
 def with_corpora(settings: Settings) -> Settings:
     """With the arm's corpora added, and each table's versions named."""
-    data, root = settings.data, Path(settings.data.root).expanduser()
+    data = settings.data
     train, validation = dict(data.train), dict(data.validation)
     for name, corpus in data.entries("train").items():
         if corpus.table and not corpus.versions:
-            train[name] = {**train[name], "versions": ",".join(version_names(root / Path(corpus.table).expanduser()))}
+            train[name] = {**train[name], "versions": ",".join(version_names(under(data.root, corpus.table)))}
     if (arm := settings.arm).name:
-        train |= _corpora(arm, root / "train.tsv")
+        train |= _corpora(arm, under(data.root, "train.tsv"))
         validation["arm"] = {"direction": f"{arm.source}:{arm.target}", "tsv": "dev.tsv", "one_way": True}
     return dataclasses.replace(settings, data=dataclasses.replace(data, train=train, validation=validation))
 

@@ -21,6 +21,7 @@ from paranet_jax.cli.outputs import tell
 from paranet_jax.config import DTYPES, METHODS, Config
 from paranet_jax.errors import ParaNetError
 from paranet_jax.presets import resolve
+from paranet_jax.remote import local, require_local
 
 if TYPE_CHECKING:
     from paranet_jax.evaluation.generation import SystemOutput
@@ -111,6 +112,7 @@ def _write_sheets(options: Namespace) -> None:
 
     if options.judge not in (_JUDGE, ""):
         raise ParaNetError("--sheets uses no entailment judge; leave out --judge")
+    require_local(options.sheets, "The sheets")
     folder = Path(options.sheets).expanduser()
     sheets.require_unused(folder)
     configs, files = _configs(options), read_files(options, need_references=False)
@@ -155,7 +157,7 @@ def _report_marks(options: Namespace) -> None:
     given |= {"FILE": bool(options.files), "--judge": options.judge not in (_JUDGE, "")}
     if unused := [name for name in given if given[name]]:
         raise ParaNetError(f"--marks reads all it needs from its folder; leave out {', '.join(unused)}")
-    folder = Path(options.marks).expanduser()
+    folder = local(options.marks)
     key = sheets.read_key(folder)
     rows = sheets.marked_rows(key, sheets.read_marks(folder, key))
     report = sheets.summarise_marks(rows)
