@@ -9,6 +9,10 @@ Rows = Sequence[Mapping[str, Any]]
 
 _COLUMNS = {
     "job": ("Job", ""),
+    "called": ("Called from", ""),
+    "rate": ("Lines or pairs/s", ",.0f"),
+    "programs": ("Programs", ""),
+    "steps": ("Steps for each return to the host", ".0f"),
     "model": ("Model", ""),
     "measure": ("Measure", ""),
     "shape": ("Texts", ""),

@@ -1,7 +1,9 @@
 """DeBERTa-v3 sequence classifiers in the Hugging Face layout."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from paranet_jax.checkpoints.description import TOKENIZER_FAULTS
@@ -46,6 +48,11 @@ class Classifier:
 
     def encode(self, first: str, second: str) -> Tokens:
         return (self.tokenizer.start, *self.tokenizer.encode(first), *self.tokenizer.encode(second))
+
+    def encode_many(self, pairs: Sequence[tuple[str, str]]) -> list[Tokens]:
+        texts = list(dict.fromkeys(chain.from_iterable(pairs)))
+        tokens = dict(zip(texts, self.tokenizer.encode_many(texts), strict=True))
+        return [(self.tokenizer.start, *tokens[first], *tokens[second]) for first, second in pairs]
 
 
 @dataclass(frozen=True)

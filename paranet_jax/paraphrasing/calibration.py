@@ -1,6 +1,8 @@
 """From a rewrite's signals to probabilities, by logistic regressions that are fitted to a reader's marks."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
+from operator import mul
 
 import numpy as np
 from jaxtyping import Float
@@ -24,7 +26,7 @@ _OUTCOMES: dict[str, Callable[[Mark], bool | None]] = {
 def probabilities(calibration: Calibration, signals: Signals) -> dict[str, float]:
     known = {**signals, "intercept": 1}
     return {
-        outcome: float(expit(sum(weight * known[name] for name, weight in regression.items())))
+        outcome: 0.5 + math.tanh(sum(map(mul, regression.values(), map(known.__getitem__, regression))) / 2) / 2
         for outcome, regression in calibration.items()
     }
 

@@ -67,15 +67,17 @@ def source_biases(sentence: Sentence, tokenizer: Tokenizer, copy_penalty: float)
     The penalty is that of Thompson and Post (2020): it grows with the length of the copied run.
     """
     chunks = sentence.shown.split()
-    tokens = [tokenizer.encode(chunk)[:-1] for chunk in chunks]
+    tokens = [tokenizer.encode_word(chunk) for chunk in chunks]
     counts = Counter(token for pieces in tokens for token in pieces)
     words, before, biases = iter(sentence.words), tuple[int, ...](), []
     for chunk, pieces in zip(chunks, tokens, strict=True):
-        inside = [next(words) for _ in WORD.findall(chunk)]
+        inside = [next(words)] if chunk.isalpha() else [next(words) for _ in WORD.findall(chunk)]
+        if not copy_penalty and len(pieces) == len(inside) == 1 and not inside[0].locked and inside[0].shown == chunk:
+            continue
         locked = any(word.locked for word in inside)
-        rare = any(tokenizer.count(word.shown) > 1 for word in inside)
+        rare = locked or any(tokenizer.count(word.shown) > 1 for word in inside)
         if inside and (locked or rare):
-            core = tokenizer.encode(chunk.rstrip(".,;:?!\"')"))[:-1]
+            core = tokenizer.encode_word(chunk.rstrip(".,;:?!\"')"))
             bonus = _LOCKED_BONUS if locked else _RARE_BONUS
             # A word may start with a bare space, which would draw in any word.
             drawn = [place for place, token in enumerate(core) if token != tokenizer.space]

@@ -1,9 +1,8 @@
 """Rating rewrites: what the critic says about each, what words changed, and the probabilities that this comes to."""
 
 import math
-from collections import Counter
-from collections.abc import Sequence
-from difflib import SequenceMatcher
+from collections.abc import Iterator, Sequence
+from operator import mul
 from typing import NamedTuple
 
 import numpy as np
@@ -16,10 +15,11 @@ from paranet_jax.paraphrasing.selection import RatedRewrite
 from paranet_jax.similarity.critic import critic_of
 from paranet_jax.similarity.pairs import fits
 from paranet_jax.storage import digest_of
+from paranet_jax.text.differences import differences
 from paranet_jax.text.languages import Language
-from paranet_jax.text.metrics import overlap
+from paranet_jax.text.metrics import overlap, word_bag
 from paranet_jax.text.sentences import Sentence
-from paranet_jax.text.words import Pair, has_words, plain_words
+from paranet_jax.text.words import Pair, has_words
 
 _OF_WORDS = "question length shorter longer lost_words added_words net_lost repeated moved overlap negation breaks_rule"
 _PROMISE = {
@@ -66,7 +66,7 @@ class Rater:
         """With the mean score of these pairs before and after."""
         sentence, shown = self._reader.sentence, self._reader.training_pair
         pairs = [rewrite_pair(sentence(old), new, shown(old, new)[1]) for old, new, _ in marked]
-        signals = signals_of(self._rewriters, self._reader.language, pairs)
+        signals = list(signals_of(self._rewriters, self._reader.language, pairs))
         calibration = refitted(self.calibration, signals, [pair.mark for pair in marked])
         before, after = (
             float(np.mean([RatedRewrite("", **probabilities(used, row)).sound for row in signals]))
@@ -75,44 +75,40 @@ class Rater:
         return calibration, before, after
 
 
-def signals_of(rewriters: Rewriters, language: Language, pairs: Sequence[RewritePair]) -> list[Signals]:
+def signals_of(rewriters: Rewriters, language: Language, pairs: Sequence[RewritePair]) -> Iterator[Signals]:
     logits = rewriters.logits([pair.visible for pair in pairs])
-    return [
-        dict(zip(HEADS, row, strict=True)) | _word_signals(language, *pair.shown)
-        for pair, row in zip(pairs, logits, strict=True)
-    ]
+    for pair, row in zip(pairs, logits, strict=True):
+        yield dict(zip(HEADS, row, strict=True)) | _word_signals(language, *pair.shown)
 
 
 def promise(source: str, rewrite: str, log_prob: float) -> float:
     """A quick guess at which of a search's outputs the critic will like most."""
-    signals = _word_counts(source, rewrite) | {"log_prob": log_prob}
-    return sum(weight * signals[name] for name, weight in _PROMISE.items())
+    signals = _word_counts(source, rewrite)
+    signals["log_prob"] = log_prob
+    return sum(map(mul, _PROMISE.values(), map(signals.__getitem__, _PROMISE)))
 
 
 def _word_counts(source: str, rewrite: str) -> dict[str, float]:
-    old, new = Counter(plain_words(source)), Counter(plain_words(rewrite))
-    lost, added, growth = old - new, new - old, math.log((len(rewrite) + 10) / (len(source) + 10))
-
-    def longer_than(letters: int, words: Counter[str]) -> int:
-        return sum(count for word, count in words.items() if len(word) > letters)
-
+    (_, old), (_, new) = word_bag(source), word_bag(rewrite)
+    lost, added = [len(word.rstrip()) for word in old - new], [word.rstrip() for word in new - old]
+    long_added, growth = [word for word in added if len(word) > 3], math.log((len(rewrite) + 10) / (len(source) + 10))
     return {
         "shorter": max(0, -growth),
         "longer": max(0, growth),
-        "lost_words": math.log1p(longer_than(3, lost)),
-        "added_words": math.log1p(longer_than(3, added)),
-        "net_lost": max(0, longer_than(2, lost) - longer_than(2, added)),
-        "repeated": min(3, sum(word in old for word in added if len(word) > 3)),
+        "lost_words": math.log1p(len([size for size in lost if size > 3])),
+        "added_words": math.log1p(len(long_added)),
+        "net_lost": max(0, len([size for size in lost if size > 2]) - len([word for word in added if len(word) > 2])),
+        "repeated": min(3, len(old.intersection(long_added))),
     }
 
 
 def _word_signals(language: Language, source: str, rewrite: str) -> dict[str, float]:
-    old, new = plain_words(source), plain_words(rewrite)
-    in_order = sum(block.size for block in SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks())
+    (old, old_bag), (new, new_bag) = word_bag(source), word_bag(rewrite)
+    in_order = len(old) - sum(changed.last - changed.first for changed in differences(old, new))
     return _word_counts(source, rewrite) | {
         "question": source.endswith("?"),
         "length": math.log(len(old) + 1),
-        "moved": math.log1p((Counter(old) & Counter(new)).total() - in_order),
+        "moved": math.log1p(len(old_bag & new_bag) - in_order),
         "overlap": overlap(rewrite, source),
         "negation": language.negation_count(source) != language.negation_count(rewrite),
         "breaks_rule": bool(language.keeps_grammar and not language.keeps_grammar(source, rewrite)),

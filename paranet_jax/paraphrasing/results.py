@@ -1,7 +1,7 @@
 """What the user gets for one text."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from paranet_jax.pivoting.pivots import Pivot
@@ -59,7 +59,8 @@ class Paraphrases(Results[Paraphrase]):
         """Itself, as the user gets it: for their own text, with its spans' offsets in place of their marks."""
         placed = [followed(found.text, spans) for found in self]
         self[:] = [
-            replace(found, text=text, spans=new, source=source) for found, (text, new) in zip(self, placed, strict=True)
+            Paraphrase(text, found.score, found.meaning, found.grammar, new, source)
+            for found, (text, new) in zip(self, placed, strict=True)
         ]
         self.source = source
         return self

@@ -2,8 +2,9 @@
 
 import copy
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import islice, zip_longest
 from typing import Any, NamedTuple, Self
 
@@ -24,7 +25,7 @@ from paranet_jax.search.sampling import Sampler
 from paranet_jax.text.passages import PassageReader
 from paranet_jax.text.sentences import Sentence
 from paranet_jax.tokenization.tokenizers import Tokens
-from paranet_jax.translation.engine import Translation, line_seed
+from paranet_jax.translation.engine import line_seed
 from paranet_jax.translation.ensemble import paraphrase_length
 
 _ROWS_PER_SENTENCE = 32
@@ -43,6 +44,9 @@ _SURE = 0.8
 """A sentence gets more candidates until a paraphrase has this score."""
 _LEAST_MEANING = 0.5
 """A change of meaning does more harm than a slip of grammar. This limit falls with `min_score`, below its default."""
+
+_chosen = lru_cache(8192)(choose_rewrites)
+"""Checking chooses too, to see whether a sentence has enough."""
 
 
 class Search(NamedTuple):
@@ -109,7 +113,9 @@ class RewriteMethod:
 
         def rate(count: int) -> None:
             sure = {key: [choice.text for choice in chosen if choice.score >= _SURE] for key, chosen in short.items()}
-            for sentence, rated in self.passed({key: waiting[key].take(count, sure[key]) for key in short}).items():
+            for sentence, rated in self._rated({key: waiting[key].take(count, sure[key]) for key in short}):
+                if not rated:
+                    continue
                 passed[sentence] += rated
                 short[sentence] = self.choose(sentence, passed[sentence])
                 if self._suffices(short[sentence]):
@@ -134,18 +140,19 @@ class RewriteMethod:
         return passed
 
     def choose(self, sentence: Sentence, checked: Sequence[RatedRewrite]) -> list[Choice]:
-        return choose_rewrites(sentence.text, checked, self._wanted.n, self._wanted.diversity)
+        return list(_chosen(sentence.text, tuple(checked), self._wanted.n, self._wanted.diversity))
 
     def passed(self, allowed: Mapping[Sentence, Mapping[str, str]]) -> dict[Sentence, list[RatedRewrite]]:
-        rewrites = [(sentence, text, shown) for sentence in allowed for text, shown in allowed[sentence].items()]
-        signals = signals_of(self._rewriters, self.reader.language, [rewrite_pair(*rewrite) for rewrite in rewrites])
-        least, passed = self._wanted.min_score, {sentence: list[RatedRewrite]() for sentence in allowed}
+        return dict(self._rated(allowed))
+
+    def _rated(self, allowed: Mapping[Sentence, Mapping[str, str]]) -> Iterator[tuple[Sentence, list[RatedRewrite]]]:
+        """A sentence at a time, while what is known of its words is still at hand."""
+        pairs = [rewrite_pair(sentence, *rewrite) for sentence in allowed for rewrite in allowed[sentence].items()]
+        signals, least = signals_of(self._rewriters, self.reader.language, pairs), self._wanted.min_score
         least_meaning = _LEAST_MEANING * min(1, least / MIN_SCORE)
-        for (sentence, text, _), row in zip(rewrites, signals, strict=True):
-            rewrite = RatedRewrite(text, **probabilities(self._calibration, row))
-            if rewrite.sound >= least and rewrite.meaning >= least_meaning:
-                passed[sentence].append(rewrite)
-        return passed
+        for sentence, texts in allowed.items():
+            rated = [RatedRewrite(text, **probabilities(self._calibration, next(signals))) for text in texts]
+            yield sentence, [found for found in rated if found.sound >= least and found.meaning >= least_meaning]
 
     def _suffices(self, chosen: Sequence[Choice]) -> bool:
         return len(chosen) >= self._wanted.n and any(choice.score >= _SURE for choice in chosen)
@@ -195,12 +202,14 @@ class RewriteMethod:
 
     def _ranked(self, sentence: Sentence, hypotheses: Iterable[tuple[Tokens, float]]) -> list[str]:
         """Those that ended within the maximum length. The likeliest come first, in the order of their promise."""
-        end, decode = self._tokenizer.end, self._tokenizer.decode
-        outputs = [Translation(decode(tokens), log_prob) for tokens, log_prob in hypotheses if tokens[-1] == end]
-        outputs.sort(key=lambda output: -output.log_prob)
-        likeliest = outputs[: _LIKELIEST * self._effort]
-        likeliest.sort(key=lambda output: -promise(sentence.shown, output.text, output.log_prob))
-        return [output.text for output in (*likeliest, *outputs[len(likeliest) :])]
+        whole = sorted(
+            (found for found in hypotheses if found[0][-1] == self._tokenizer.end), key=lambda found: -found[1]
+        )
+        texts, first = [self._tokenizer.decode(tokens) for tokens, _ in whole], _LIKELIEST * self._effort
+        promises = [promise(sentence.shown, text, found[1]) for text, found in zip(texts[:first], whole, strict=False)]
+        return [texts[place] for place in sorted(range(len(promises)), key=lambda place: -promises[place])] + texts[
+            first:
+        ]
 
     def _used(self, sentence: Sentence, foreign: Sequence[Pivot]) -> list[Pivot]:
         """The source, then the foreign pivots, by their weights in the mixture. Those outside it weigh nothing."""

@@ -4,6 +4,7 @@ import heapq
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from paranet_jax.config import DIVERSITY
 from paranet_jax.paraphrasing.results import Choice
 from paranet_jax.text.edits import Edit, applied
-from paranet_jax.text.metrics import REWORDED, overlap, words_apart
+from paranet_jax.text.metrics import REWORDED, are_apart, overlap
 from paranet_jax.text.words import wording
 
 _ENOUGH = REWORDED - 0.02
@@ -75,7 +76,7 @@ def choose_rewrites(source: str, rated: Sequence[RatedRewrite], n: int, diversit
 
     Avoiding risk alone would pick the smallest change, so depth and new wording earn a bonus.
     """
-    depth, novelty = (np.interp(diversity, (0, DIVERSITY, 1), bonus) for bonus in (_DEPTH_BONUS, _NOVELTY_BONUS))
+    depth, novelty = _bonuses(diversity)
     left, chosen = {rewrite: overlap(rewrite.text, source) for rewrite in rated}, list[Choice]()
     while left and len(chosen) < n:
         best = max(
@@ -85,9 +86,14 @@ def choose_rewrites(source: str, rated: Sequence[RatedRewrite], n: int, diversit
         left = {
             rewrite: max(closest, overlap(rewrite.text, best.text))
             for rewrite, closest in left.items()
-            if words_apart(rewrite.text, best.text) > 1
+            if len(chosen) < n and are_apart(rewrite.text, best.text, 1)
         }
     return chosen
+
+
+@lru_cache
+def _bonuses(diversity: float) -> list[float]:
+    return [float(np.interp(diversity, (0, DIVERSITY, 1), bonus)) for bonus in (_DEPTH_BONUS, _NOVELTY_BONUS)]
 
 
 def combine_edits(

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import chain, tee
 
 from paranet_jax.text.edits import applied, edits_between
-from paranet_jax.text.metrics import words_apart
+from paranet_jax.text.metrics import are_apart
 from paranet_jax.text.rewrites import RewriteReader, essential_words, keeps_names
 from paranet_jax.text.sentences import Sentence
 
@@ -42,7 +43,7 @@ class Waiting:
         self._queue, ahead = tee(self._queue)
         taken: list[str] = []
         for text in ahead:
-            if text not in self._taken and all(words_apart(text, other) > apart for other in (*taken, *unlike)):
+            if text not in self._taken and all(are_apart(text, other, apart) for other in (*taken, *unlike)):
                 taken.append(text)
                 if len(taken) == count:
                     break
@@ -51,7 +52,12 @@ class Waiting:
 
     def shown(self, text: str) -> str:
         """As the rewriter reads and writes it, with stand-ins."""
-        return self._written.get(text) or self._reader.training_pair(self._sentence.text, text)[1]
+        return self._written.get(text) or self._reader.as_written(self._whole, text)
+
+    @cached_property
+    def _whole(self) -> Sentence:
+        """As it is read without the text around it."""
+        return self._reader.sentence(self._sentence.text)
 
     def _restored(self, rewrites: Iterable[str]) -> Iterator[str]:
         for rewrite in rewrites:

@@ -4,6 +4,7 @@ They are plain subprocesses, because `multiprocessing` would run the user's own 
 """
 
 import atexit
+import gc
 import os
 import pickle
 import subprocess
@@ -129,6 +130,8 @@ class _Asking:
 def _serve() -> None:
     incoming, outgoing, sys.stdout = sys.stdin.buffer, sys.stdout.buffer, sys.stderr
     work: Any = None
+    gc.freeze()
+    gc.set_threshold(100_000)  # A block's many small objects would be scanned again and again.
     with suppress(EOFError, BrokenPipeError):  # The parent has gone.
         while True:
             new, texts = pickle.load(incoming)

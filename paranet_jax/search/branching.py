@@ -7,6 +7,8 @@ as it writes what the trunk does (the recombination of Xu et al. 2022), and `pat
 import heapq
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress, count
+from operator import itemgetter, ne
 from typing import NamedTuple
 
 import jax
@@ -20,6 +22,7 @@ _SHARED = 3
 """A branch has rejoined the trunk once both have written the same this many tokens."""
 _DRIFT = 3
 """And at places no further apart than this. Otherwise a phrase has moved, and the branch goes on."""
+_DRIFTS = sorted(range(-_DRIFT, _DRIFT + 1), key=abs)
 _FORKS = 2
 
 
@@ -111,24 +114,25 @@ def paths(results: Sequence[tuple[Sequence[int], float]], end: int) -> Iterator[
     (trunk, log_prob), *branches = results
     detours = sorted(_detour(trunk, tokens, -lead, end) for tokens, lead in branches)
     # A branch that beats the trunk has a negative cost, and can bring a few outputs out of order.
-    queue: list[tuple[float, tuple[int, ...]]] = [(0.0, ())]
+    queue: list[tuple[float, tuple[int, ...], list[int]]] = [(0.0, (), list(range(len(detours))))]
     while queue:
-        cost, taken = heapq.heappop(queue)
-        for number in range(taken[-1] + 1 if taken else 0, len(detours)):
-            new = detours[number]
-            if all(new.end <= detours[old].start or detours[old].end <= new.start for old in taken):
-                heapq.heappush(queue, (cost + new.cost, (*taken, number)))
+        cost, taken, fitting = heapq.heappop(queue)
         tokens = list(trunk)
-        for detour in sorted((detours[number] for number in taken), key=lambda detour: -detour.start):
-            tokens[detour.start : detour.end] = detour.tokens
+        if taken:
+            _, start, stop, _ = detours[taken[-1]]
+            fitting = [n for n in fitting if n > taken[-1] and (detours[n][2] <= start or stop <= detours[n][1])]
+            for _, start, stop, own in sorted(map(detours.__getitem__, taken), key=itemgetter(1), reverse=True):
+                tokens[start:stop] = own
         yield tuple(tokens), log_prob - cost
+        for number in fitting:
+            heapq.heappush(queue, (cost + detours[number][0], (*taken, number), fitting))
 
 
 def _detour(trunk: Sequence[int], branch: Sequence[int], cost: float, end: int) -> _Detour:
     """It takes in the shared tokens, so that no other branch can change them."""
-    fork = next(place for place, (a, b) in enumerate(zip(trunk, branch, strict=False)) if a != b)
-    for drift in sorted(range(-_DRIFT, _DRIFT + 1), key=abs) if branch[-1] != end else ():
-        own, other = (len(branch) - max(drift * sign, 0) for sign in (1, -1))
+    fork = next(compress(count(), map(ne, trunk, branch)))
+    for drift in _DRIFTS if branch[-1] != end else ():
+        own, other = len(branch) - max(drift, 0), len(branch) - max(-drift, 0)
         if min(own, other) - _SHARED >= fork and branch[own - _SHARED : own] == trunk[other - _SHARED : other]:
             return _Detour(cost, fork, other, branch[fork:own])
     return _Detour(cost, fork, len(trunk), branch[fork:])

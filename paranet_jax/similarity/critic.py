@@ -89,7 +89,7 @@ class Critic:
         return (np.exp(logits - np.logaddexp.reduce(logits, axis=-1, keepdims=True)) @ entails).mean(axis=1)
 
     def _computed(self, model: PlacedModel, pairs: Sequence[Pair]) -> dict[Pair, Logits]:
-        rows = {pair: self._base.encode(*pair) for pair in pairs}
+        rows = dict(zip(pairs, self._base.encode_many(pairs), strict=True))
         found = dict(pair_logits(model, self._hardware, rows.values()))
         return {pair: found[row] for pair, row in rows.items()}
 

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from difflib import SequenceMatcher
+from functools import lru_cache
 from typing import NamedTuple
 
+from paranet_jax.text.differences import Difference, differences
 from paranet_jax.text.sentences import FIRST_PERSON, Sentence
-from paranet_jax.text.words import MARKS, TYPOGRAPHY, WORD, plain_words, wording
+from paranet_jax.text.words import MARKS, TYPOGRAPHY, WORD, as_typed, plain_words, wording
 
 # Only the user's own quotes, brackets and sentence ends may stand in a paraphrase.
 _PLAIN = re.compile(rf"(?:[\w{MARKS}]|(?<=\w)[-'’](?=\w)|[ ,])*")
@@ -36,15 +37,6 @@ class Edit(NamedTuple):
         return all(self.last < other.first or other.last < self.first for other in others)
 
 
-class _Difference(NamedTuple):
-    """Source words `first` to `last` became the rewrite's words `begin` to `end`."""
-
-    first: int
-    last: int
-    begin: int
-    end: int
-
-
 def applied(text: str, edits: Iterable[Edit]) -> str:
     for start, end, new in sorted((change for edit in edits for change in edit.changes), reverse=True):
         text = text[:start] + new + text[end:]
@@ -55,41 +47,43 @@ def edits_between(sentence: Sentence, rewrite: str) -> list[Edit]:
     """An edit is rejected if it touches a locked word or punctuation other than commas, brings in a name, loses or
     adds more than eight words, or changes no wording.
     """
-    rewrite = rewrite.translate(TYPOGRAPHY)
+    rewrite = as_typed(rewrite)
     words = list(WORD.finditer(rewrite))
-    old, new = [word.shown.lower() for word in sentence.words], [word[0].lower() for word in words]
+    old, new = sentence.lower_words, [word[0].lower() for word in words]
     edits = []
-    for group in _grouped(_differences(old, new), old, new):
+    for group in _grouped(differences(old, new), old, new):
         if abs(sum(d.last - d.first - d.end + d.begin for d in group)) > _MOST_WORDS_LOST_OR_ADDED:
             continue
         changes = tuple(change for d in group if (change := _change(sentence, rewrite, words, d)))
         edit = Edit(changes, group[0].first, group[-1].last)
-        if len(changes) == len(group) and wording(applied(sentence.text, [edit])) != wording(sentence.text):
+        if len(changes) == len(group) and _rewords(sentence.text, edit):
             edits.append(edit)
     return edits
+
+
+@lru_cache(256)
+def _rewords(text: str, edit: Edit) -> bool:
+    return wording(applied(text, [edit])) != wording(text)
 
 
 def partly_undone(source: str, rewrite: str) -> Iterator[str]:
     """The rewrite with each of its differences, and each whole move, taken back in turn."""
     old, new = source.split(), rewrite.split()
-    differences = _differences(old, new)
-    for group in (*([difference] for difference in differences), *_grouped(differences, old, new)):
+    found = differences(old, new)
+    for group in (*([difference] for difference in found), *_grouped(found, old, new)):
         yield " ".join([*new[: group[0].begin], *old[group[0].first : group[-1].last], *new[group[-1].end :]])
 
 
-def _differences(old: list[str], new: list[str]) -> list[_Difference]:
-    opcodes = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
-    return [_Difference(*places) for kind, *places in opcodes if kind != "equal"]
+def _grouped(differences: Sequence[Difference], old: list[str], new: list[str]) -> Iterator[Sequence[Difference]]:
+    if len(differences) < 2:
+        yield from [differences] * len(differences)
+        return
+    removed = {d: _stems(" ".join(old[d.first : d.last])) for d in differences}
+    added = {d: _stems(" ".join(new[d.begin : d.end])) for d in removed}
 
-
-def _grouped(differences: Sequence[_Difference], old: list[str], new: list[str]) -> Iterator[Sequence[_Difference]]:
-    def stems(words: list[str]) -> set[str]:
-        return {word[:_STEM] for word in plain_words(" ".join(words)) if word not in _JOINING_WORDS}
-
-    def linked(a: _Difference, b: _Difference) -> bool:
-        removed, added = [stems(old[d.first : d.last]) for d in (a, b)], [stems(new[d.begin : d.end]) for d in (a, b)]
-        one_sided = any(d.first == d.last or d.begin == d.end for d in (a, b))
-        return bool(removed[0] & added[1] or removed[1] & added[0]) or (one_sided and b.first - a.last <= 2)
+    def linked(a: Difference, b: Difference) -> bool:
+        one_sided = a.first == a.last or a.begin == a.end or b.first == b.last or b.begin == b.end
+        return bool(removed[a] & added[b] or removed[b] & added[a]) or (one_sided and b.first - a.last <= 2)
 
     start = 0
     for cut in range(1, len(differences) + 1):
@@ -98,17 +92,21 @@ def _grouped(differences: Sequence[_Difference], old: list[str], new: list[str])
             start = cut
 
 
-def _change(sentence: Sentence, rewrite: str, words: list[re.Match[str]], difference: _Difference) -> Change | None:
+@lru_cache(1024)
+def _stems(words: str) -> set[str]:
+    return {word[:_STEM] for word in plain_words(words) if word not in _JOINING_WORDS}
+
+
+def _change(sentence: Sentence, rewrite: str, words: list[re.Match[str]], difference: Difference) -> Change | None:
     first, last, begin, end = difference
     old, text = sentence.words, sentence.text
-    known = {word.shown.lower() for word in old if not word.locked}
     for place, word in enumerate(words[begin:end], begin):
         capital = word[0] != word[0].lower() and not (
             FIRST_PERSON.match(word[0]) or sentence.is_noun(rewrite, word.start())
         )
         # The vocabulary has "Moreover" and its like only with a capital, but a comma follows them.
         is_name = capital and (place > 0 or (sentence.is_proper(word[0]) and not rewrite.startswith(",", word.end())))
-        if is_name and word[0].lower() not in known:
+        if is_name and word[0].lower() not in {known.shown.lower() for known in old if not known.locked}:
             return None
     if any(word.locked for word in old[first:last]):
         return None

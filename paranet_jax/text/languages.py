@@ -1,12 +1,12 @@
 """Language codes, and one record of rules for each language."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cache
+from itertools import pairwise, permutations
 
-from paranet_jax.text.words import plain_words
+from paranet_jax.text.words import Memo, plain_words
 
 _AUXILIARY = r"(?:am|is|are|was|were|do|does|did|has|have|had|can|could|may|might|must|shall|should|will|would|won)"
 _YES_OR_NO = re.compile(rf"\W*{_AUXILIARY}(?:n?['’]t)?\b.*\?\W*", re.I)
@@ -14,6 +14,8 @@ _UNINVERTED = re.compile(rf"\W*(?:when|where|why) (?!(?:exactly )?{_AUXILIARY})[
 _WRONG_ARTICLE = re.compile(r"\ba (?:[ai]|e(?!u)|o(?!n[ec]))|\ban [bcdfgj-np-tv-z]|\ba \d+ [a-z]+[^\Ws]s\b", re.I)
 _AGREEING = ({"is", "are"}, {"was", "were"}, {"has", "have"}, {"does", "do"})
 _OPPOSITES = ({"to", "from"}, {"before", "after"}, {"by", "until"}, {"more", "less"}, {"above", "below"})
+_PARTNERS = {a: b for pair in (*_AGREEING, *_OPPOSITES) for a, b in permutations(pair)}
+_SWAPPED = frozenset(_PARTNERS)
 _PERSONS = {
     word: words
     for words in (
@@ -65,29 +67,44 @@ def standard_code(code: str) -> str:
 
 
 def _is_sound_english(source: str, text: str) -> bool:
-    old, new = Counter(plain_words(source)), Counter(plain_words(text))
-    removed, added = set(old - new), set(new - old)
-    gone, come = ({_PERSONS[word] for word in words & _PERSONS.keys()} for words in (removed, added))
+    before, after = plain_words(source), plain_words(text)
+    old, new = list(filter(_PERSONS.get, before)), list(filter(_PERSONS.get, after))
+    gone, come = ({_PERSONS[word] for word in a if a.count(word) > b.count(word)} for a, b in ((old, new), (new, old)))
     # "It" comes and goes with the construction, as in "it is likely".
-    known = {_PERSONS[word] for word in ("it", *old) if word in _PERSONS}
+    known = {_PERSONS[word] for word in ("it", *old)}
     return not (
-        (_YES_OR_NO.fullmatch(source) and not _YES_OR_NO.fullmatch(text))
-        or (_UNINVERTED.fullmatch(text) and not _UNINVERTED.fullmatch(source))
+        ("?" in source and _YES_OR_NO.fullmatch(source) and not _YES_OR_NO.fullmatch(text))
+        or ("?" in text and _UNINVERTED.fullmatch(text) and not _UNINVERTED.fullmatch(source))
         or (gone - come and come - gone)
         or come - known
-        or _swaps_beside_the_same_word(plain_words(source), plain_words(text))
-        or len(_WRONG_ARTICLE.findall(text)) > len(_WRONG_ARTICLE.findall(source))
+        or _swaps_beside_the_same_word(before, after)
+        or (
+            ("a" in after or "an" in after)
+            and (wrong := _WRONG_ARTICLE.findall(text))
+            and len(wrong) > len(_WRONG_ARTICLE.findall(source))
+        )
     )
 
 
 def _swaps_beside_the_same_word(source: list[str], text: list[str]) -> bool:
     """A verb changes number after the same subject, or a word turns into its opposite before the same object."""
-    old, new = set(pairwise(source)), set(pairwise(text))
+    before, after = _SWAPPED.intersection(source), _SWAPPED.intersection(text)
+    if not any(_PARTNERS[word] in after for word in before):
+        return False
+    old, new = (
+        {pair for pair in pairwise(words) if pair[0] in _SWAPPED or pair[1] in _SWAPPED} for words in (source, text)
+    )
     return any(
         (a == c and {b, d} in _AGREEING) or (b == d and {a, c} in _OPPOSITES)
         for a, b in old - new
         for c, d in new - old
     )
+
+
+@cache
+def _counter(words: str) -> Callable[[str], int]:
+    pattern = re.compile(rf"\b(?:{words})\b", re.I)
+    return Memo(lambda chunk: len(pattern.findall(chunk))).__getitem__
 
 
 @dataclass(frozen=True)
@@ -104,7 +121,7 @@ class Language:
     """Whether a rewording of a source avoids the faults that the translators rate too kindly."""
 
     def negation_count(self, text: str) -> int:
-        return len(re.findall(rf"\b(?:{self.negations})\b", text, re.I)) if self.negations else 0
+        return sum(map(_counter(self.negations), text.split())) if self.negations else 0
 
     def is_sound(self, source: str, text: str) -> bool:
         keeps_negation = self.negation_count(source) == self.negation_count(text)

@@ -13,6 +13,7 @@ from paranet_jax.text.spans import Keep, Protector, Span, Speller, blanked
 from paranet_jax.text.words import any_term, has_words
 
 MAX_CHARACTERS = 20_000
+_REMEMBERED_TEXTS = 2**14
 _EMPHASIS = str.maketrans("*", " ")
 
 
@@ -61,6 +62,7 @@ class PassageReader:
         self._tokenizer, self._code, self._limit = tokenizer, short_code(language), limit
         self.language = LANGUAGES.get(self._code, Language())
         self._protector, self._avoided = Protector(self.keep, tokenizer, self._also_protected), any_term(self.avoid)
+        self._protected: dict[str, list[str]] = {}
 
     def read(self, text: str) -> Passage:
         if len(text) > MAX_CHARACTERS:
@@ -91,14 +93,18 @@ class PassageReader:
 
     def protected(self, text: str) -> list[str]:
         """The guarantee is that a paraphrase has the same list as its source."""
-        return [text[span.start : span.end] for span in self._protector.find(text)]
+        if (found := self._protected.get(text)) is None:
+            if len(self._protected) >= _REMEMBERED_TEXTS:
+                self._protected = {}
+            found = self._protected[text] = [text[span.start : span.end] for span in self._protector.find(text)]
+        return found
 
     def may_become(self, source: str, text: str) -> bool:
         return self.language.is_sound(source, text) and self.protected(text) == self.protected(source)
 
     def avoided(self, text: str) -> int:
         """How often it has a banned word or phrase that is not wholly protected."""
-        if not (matches := list(self._avoided.finditer(text.translate(_EMPHASIS)))):
+        if not self.avoid or not (matches := list(self._avoided.finditer(text.translate(_EMPHASIS)))):
             return 0
         free = blanked(text, self._protector.find(text))
         return sum(bool(free[match.start() : match.end()].strip()) for match in matches)

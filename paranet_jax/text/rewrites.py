@@ -4,13 +4,13 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
-from itertools import combinations
+from itertools import chain, combinations, filterfalse
 
 from paranet_jax.text.edits import Change
 from paranet_jax.text.passages import MAX_CHARACTERS, PassageReader
-from paranet_jax.text.sentences import FIRST_PERSON, OPENING, Sentence
+from paranet_jax.text.sentences import FIRST_PERSON, OPENING, Sentence, stem
 from paranet_jax.text.spans import STAND_IN_NAMES, Keep, Span, Speller, blanked
-from paranet_jax.text.words import TYPOGRAPHY, WORD, Pair, has_words, plain_words, wording
+from paranet_jax.text.words import TYPOGRAPHY, WORD, Memo, Pair, as_typed, has_words, plain_words, wording
 
 _NUMBER_WORDS = (
     r"one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w{3,6}teen"
@@ -26,7 +26,7 @@ _UNITS = (
     r"|usd|eur|gbp|czk|chf"
 )
 QUANTITY = re.compile(
-    r"(?:\bevery )?"
+    r"(?<!\w)(?:every )?"
     rf"(?:(?<![\w.,])\d[\d.,]{{0,20}}(?: (?:thousand|(?:m|b|tr)illion))?|\b(?:{_NUMBER_WORDS}))[ \u00a0\u202f-]"
     rf"(?:(?:square|cubic|nautical|light) )?(?:{_UNITS})(?: (?:celsius|centigrade|fahrenheit))?(?![\w'’])",
     re.IGNORECASE,
@@ -36,6 +36,7 @@ _POSITIONAL = re.compile(r"%[-+#0]?[\d.]*l*[a-zA-Z@]|\{(?:[:!][^{}]*)?\}|</?[A-Z
 """Spans whose order carries meaning: placeholders with no name, and tags."""
 _OTHER_STAND_INS = {"12": "{}", "example.com": "example{}.com", "info@example.com": "info{}@example.com"}
 _ENDING = re.compile(r"""([.?!:;,]*)(["')\]]*)$""")
+_QUOTE = re.compile('["“”„]')
 _GOES_ON = re.compile(r"\. [a-z]")
 _PAIRED_SIGNS = '"()[]'
 _CONTENT_LENGTH = 4
@@ -53,6 +54,7 @@ _SAME_WORDS = {
     r"'d\b|\b(would|had)\b": " d",
     r"'s\b|\b(is|has|us)\b": " s",
 }
+_VARIANTS = [(re.compile(variant), usual) for variant, usual in _SAME_WORDS.items()]
 
 
 class RewriteReader(PassageReader):
@@ -105,18 +107,22 @@ class RewriteReader(PassageReader):
         """As the rewriter reads and writes them: in ordinary case, and with the same stand-in for the same span."""
         if not all(has_words(text) and len(text) <= MAX_CHARACTERS for text in (source, target)):
             return source, target
-        read, stand_ins = self.sentence(source), defaultdict(list)
+        read = self.sentence(source)
+        return read.shown, self.as_written(read, target)
+
+    def as_written(self, read: Sentence, target: str) -> str:
+        source, stand_ins = read.text, defaultdict(list)
         for span in read.spans:
             stand_ins[source[span.start : span.end]].append(span.stand_in)
         spans = [
             span._replace(stand_in=known.pop(0)) if (known := stand_ins[target[span.start : span.end]]) else span
             for span in self._protector.find(target)
         ]
-        return read.shown, super().sentence(target, spans).shown
+        return super().sentence(target, spans).shown
 
     def restored(self, sentence: Sentence, rewrite: str) -> str | None:
         """With the user's spans, case, quotes and end punctuation. None if one of them has no sure place."""
-        if not WORD.search(rewrite) or not (rewrite := _with_ending(sentence, rewrite.translate(TYPOGRAPHY))):
+        if not WORD.search(rewrite) or not (rewrite := _with_ending(sentence, as_typed(rewrite))):
             return None
         spans, gaps = _span_changes(sentence, rewrite, self.reorder), _gap_changes(sentence, rewrite)
         if spans is None or gaps is None:
@@ -132,7 +138,7 @@ class RewriteReader(PassageReader):
 
 def _with_ending(sentence: Sentence, rewrite: str) -> str:
     """Empty if a question has become a statement or the reverse."""
-    old, new = (next(_ENDING.finditer(text)) for text in (sentence.shown, rewrite))
+    old, new = (next(_ENDING.finditer(text, len(text.rstrip(".?!:;,\"')]\n")))) for text in (sentence.shown, rewrite))
     if old[1] == new[1]:
         return rewrite
     if old[1] and new[1] and ("?" in old[1]) != ("?" in new[1]):
@@ -143,8 +149,7 @@ def _with_ending(sentence: Sentence, rewrite: str) -> str:
 def _with_first_letter(sentence: Sentence, rewrite: str) -> str:
     """It has the case of the source's, unless either starts with a name."""
     first, word = sentence.words[0], next(WORD.finditer(rewrite))
-    names = {known.shown for known in sentence.words if known.locked}
-    if first.locked or word[0] in names or FIRST_PERSON.match(word[0]) or FIRST_PERSON.match(first.shown):
+    if first.locked or word[0] in sentence.names or FIRST_PERSON.match(word[0]) or FIRST_PERSON.match(first.shown):
         return rewrite
     letter = word[0][0].upper() if first.shown[0].isupper() else word[0][0].lower()
     return rewrite[: word.start()] + letter + rewrite[word.start() + 1 :] if len(letter) == 1 else rewrite
@@ -154,6 +159,8 @@ def _span_changes(sentence: Sentence, rewrite: str, reorder: bool) -> list[Chang
     """Each stand-in must come back as often as it was read, and in the same order unless its span may move."""
     text, patterns = sentence.text, {}
     spans = [span for span in sentence.spans if span.stand_in and WORD.search(span.stand_in)]
+    if not spans:
+        return []
     for start, end, stand_in in spans:
         glued = [bool(re.fullmatch(r"\w", beside)) for beside in (text[:start][-1:], text[end : end + 1])]
         body = r"\s*".join(map(re.escape, str(stand_in).split()))
@@ -198,11 +205,13 @@ def _may_be_swapped(text: str, rewrite: str, pairs: Sequence[tuple[tuple[int, st
 
 def _gap_changes(sentence: Sentence, rewrite: str) -> list[Change] | None:
     """Tags, emoji and signs that the models do not read go back between the same words, which nothing may cross."""
-    words, written = sentence.words, list(WORD.finditer(rewrite))
     unread = [span for span in sentence.spans if span.stand_in is not None and not WORD.search(span.stand_in)]
+    if not unread:
+        return []
+    words, written = sentence.words, list(WORD.finditer(rewrite))
     gaps = sorted({sum(word.end <= span.start for word in words) for span in unread})
     old, new = [word.shown.lower() for word in words], [word[0].lower() for word in written]
-    blocks = SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks()[:-1] if gaps else []
+    blocks = SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks()[:-1]
     changes = []
     for gap in gaps:
         places = [block.b + gap - block.a for block in blocks if block.a <= gap <= block.a + block.size]
@@ -224,6 +233,8 @@ def _crosses(side: list[str], other_side: list[str], new_other_side: list[str]) 
 
 def _cased(sentence: Sentence, words: str) -> str:
     """Protected words keep their spelling, and the others take the sentence's style."""
+    if sentence.style == "plain" and not ("'" in words and "’" in sentence.text):
+        return words
     kept = {
         word.shown for word in sentence.words if any(span.overlaps(word.start, word.end) for span in sentence.spans)
     }
@@ -232,43 +243,47 @@ def _cased(sentence: Sentence, words: str) -> str:
 
 def _with_quotes(source: str, text: str) -> str | None:
     """In the source's typography. None if a quote or a bracket is lost or added."""
-    plain_source, plain_text = source.translate(TYPOGRAPHY), text.translate(TYPOGRAPHY)
+    plain_source, plain_text = as_typed(source), as_typed(text)
     if any(plain_source.count(sign) != plain_text.count(sign) for sign in _PAIRED_SIGNS):
         return None
-    quotes = (character for character, plain in zip(source, plain_source, strict=True) if plain == '"')
-    text = "".join(
-        next(quotes) if plain == '"' else character for character, plain in zip(text, plain_text, strict=True)
-    )
+    if source.isascii() and text.isascii():
+        return text
+    quotes = iter(_QUOTE.findall(source))
+    text = _QUOTE.sub(lambda _: next(quotes), text)
     if "‘" in source and "'" not in source:
         text = re.sub(r"(?<![^\s(“])'", "‘", text).replace("'", "’")
-    for spaced in re.findall(r"\S+[\u00a0\u202f]\S+", source):
+    for spaced in re.findall(r"\S+[\u00a0\u202f]\S+", source) if "\u00a0" in source or "\u202f" in source else ():
         text = text.replace(spaced.translate(TYPOGRAPHY), spaced)
     return text
 
 
 def keeps_names(sentence: Sentence, rewrite: str) -> bool:
     """Every name is still there, and no capitalised word inside the sentence is new."""
-    words, plain = list(WORD.finditer(rewrite)), sentence.style == "plain"
-    written, read = {_stem(word[0]) for word in words}, {_stem(word.shown).lower() for word in sentence.words}
-    any_case = set(map(str.lower, written))
-    for word in filter(lambda word: word.locked, sentence.words):
-        # A capital shows a name only inside a sentence, and in ordinary case.
-        exact = plain and word.shown != word.shown.lower() and word is not sentence.words[0]
-        if _stem(word.shown) not in written if exact else _stem(word.shown).lower() not in any_case:
-            return False
-    new = [word for word in words[1:] if word[0] != word[0].lower() and _stem(word[0]).lower() not in {*read, "i"}]
-    return not plain or all(
-        OPENING.search(rewrite[: word.start()]) or sentence.is_noun(rewrite, word.start()) for word in new
-    )
+    written, plain = set(chain.from_iterable(map(_stems.__getitem__, rewrite.split()))), sentence.style == "plain"
+    exact, in_any_case, read = sentence.stems
+    if not (exact <= written and (not in_any_case or in_any_case <= set(map(str.lower, written)))):
+        return False
+    # A capital after an apostrophe is not in a stem.
+    if not plain or ("'" not in rewrite and read.issuperset(map(str.lower, filterfalse(str.islower, written)))):
+        return True
+    words = list(WORD.finditer(rewrite))[1:]
+    new = [word for word in words if word[0] != word[0].lower() and stem(word[0]).lower() not in read]
+    return all(OPENING.search(rewrite[: word.start()]) or sentence.is_noun(rewrite, word.start()) for word in new)
 
 
-def _stem(word: str) -> str:
-    return word.partition("'")[0]
+@Memo
+def _stems(chunk: str) -> list[str]:
+    return list(map(stem, WORD.findall(chunk)))
 
 
 def essential_words(text: str) -> str:
     """Equal for texts that differ only in case, punctuation, articles, "that", contractions and British spelling."""
-    text = text.lower().translate(TYPOGRAPHY)
-    for variant, usual in _SAME_WORDS.items():
-        text = re.sub(variant, usual, text)
+    return "".join(map(_essential.__getitem__, text.split()))
+
+
+@Memo
+def _essential(chunk: str) -> str:
+    text = as_typed(chunk.lower())
+    for variant, usual in _VARIANTS:
+        text = variant.sub(usual, text)
     return "".join(word for word in plain_words(text) if word not in ("a", "an", "the", "that"))

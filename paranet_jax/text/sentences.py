@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import sentencex
@@ -9,7 +10,7 @@ import sentencex
 from paranet_jax.text.labelled import unmarked
 from paranet_jax.text.languages import Language
 from paranet_jax.text.spans import Span, Speller, blanked
-from paranet_jax.text.words import TYPOGRAPHY, WORD, has_words
+from paranet_jax.text.words import WORD, as_typed, has_words
 
 # A stretch up to a line break or a tab, after any bullets, numbering, heading marks and check boxes.
 _RUN = re.compile(
@@ -43,6 +44,10 @@ def sentences(text: str, spans: Sequence[Span], language: str) -> Iterator[tuple
             start = end
 
 
+def stem(word: str) -> str:
+    return word.partition("'")[0]
+
+
 class Word(NamedTuple):
     shown: str
     start: int
@@ -62,14 +67,17 @@ class Sentence:
         self, text: str, spans: Sequence[Span], tokenizer: Speller, avoided: re.Pattern[str], language: Language
     ) -> None:
         self.text, self.spans, self._tokenizer, self._language = text, spans, tokenizer, language
-        places = [(character, i, i + 1) for i, character in enumerate(text.translate(TYPOGRAPHY))]
-        for span in reversed(spans):
-            if span.stand_in is not None:
-                # The space keeps the words on both sides of a tag apart.
-                places[span.start : span.end] = [(c, span.start, span.end) for c in span.stand_in or " "]
-        shown = "".join(character for character, _, _ in places)
-        found = [(word[0], places[word.start()][1], places[word.end() - 1][2]) for word in WORD.finditer(shown)]
-        words = [Word(word, start, end, any(span.overlaps(start, end) for span in spans)) for word, start, end in found]
+        shown, starts, ends = as_typed(text), list(range(len(text))), list(range(1, len(text) + 1))
+        for start, end, stand_in in reversed(spans):
+            if stand_in is not None:
+                stand_in = stand_in or " "  # The space keeps the words on both sides of a tag apart.
+                shown = shown[:start] + stand_in + shown[end:]
+                starts[start:end], ends[start:end] = [start] * len(stand_in), [end] * len(stand_in)
+        found = [(word[0], starts[word.start()], ends[word.end() - 1]) for word in WORD.finditer(shown)]
+        words = [
+            Word(word, start, end, bool(spans) and any(span.overlaps(start, end) for span in spans))
+            for word, start, end in found
+        ]
         self.style = self._style(words)
         self.words = [word if word.locked else self._read(word, first=not i) for i, word in enumerate(words)]
         for match in avoided.finditer(text):
@@ -77,8 +85,9 @@ class Sentence:
                 if Span(*match.span()).overlaps(word.start, word.end):
                     self.words[index] = self.words[index]._replace(locked=word.locked)
 
-        recased = iter(self.words)
-        shown = WORD.sub(lambda _: next(recased).shown, shown)
+        if self.style != "plain":
+            recased = iter(self.words)
+            shown = WORD.sub(lambda _: next(recased).shown, shown)
         self.shown = re.sub(r" (?=[.,;:?!](?: |$))", "", " ".join(shown.split()))
 
     def __eq__(self, other: object) -> bool:
@@ -86,6 +95,26 @@ class Sentence:
 
     def __hash__(self) -> int:
         return hash(self.text)
+
+    @cached_property
+    def lower_words(self) -> list[str]:
+        return [word.shown.lower() for word in self.words]
+
+    @cached_property
+    def names(self) -> set[str]:
+        return {word.shown for word in self.words if word.locked}
+
+    @cached_property
+    def stems(self) -> tuple[set[str], set[str], set[str]]:
+        """Those that a rewrite must have as they are, those that it must have in any case, and all in lower case."""
+        exact, in_any_case = set(), set()
+        for word in filter(lambda word: word.locked, self.words):
+            # A capital shows a name only inside a sentence, and in ordinary case.
+            if self.style == "plain" and word.shown != word.shown.lower() and word is not self.words[0]:
+                exact.add(stem(word.shown))
+            else:
+                in_any_case.add(stem(word.shown).lower())
+        return exact, in_any_case, {"i", *(stem(word.shown).lower() for word in self.words)}
 
     def _style(self, words: Sequence[Word]) -> str:
         free = [word.shown for word in words if not word.locked]
@@ -99,12 +128,12 @@ class Sentence:
         return "plain"
 
     def _is_common(self, word: str) -> bool:
-        return self._tokenizer.count(word.lower().partition("'")[0]) == 1
+        return self._tokenizer.count(stem(word.lower())) == 1
 
     def is_proper(self, word: str) -> bool:
         """Where case does not mark names, the vocabulary does: it has a name as one piece only with a capital."""
-        stem, count = word.lower().partition("'")[0], self._tokenizer.count
-        return count(stem.capitalize()) == 1 < count(stem) and stem != "i"
+        lower, count = stem(word.lower()), self._tokenizer.count
+        return count(lower.capitalize()) == 1 < count(lower) and lower != "i"
 
     def is_noun(self, text: str, start: int) -> bool:
         """German gives every noun a capital. One that follows a determiner is taken for a common noun."""
@@ -114,9 +143,10 @@ class Sentence:
     def _read(self, word: Word, first: bool) -> Word:
         shown, count = word.shown, self._tokenizer.count
         if self.style in ("upper", "lower"):
-            stem = shown.lower().partition("'")[0]
-            name = self.is_proper(shown)
-            shown = shown.capitalize() if name or stem == "i" or (first and count(stem.capitalize())) else shown.lower()
+            lower, name = stem(shown.lower()), self.is_proper(shown)
+            shown = (
+                shown.capitalize() if name or lower == "i" or (first and count(lower.capitalize())) else shown.lower()
+            )
         elif (
             shown == shown.lower()
             or FIRST_PERSON.match(shown)
@@ -128,7 +158,7 @@ class Sentence:
             shown = shown.lower() if self.style == "title" and not (name or first) else shown
         else:
             name = True
-        return word._replace(shown=shown, locked=name)
+        return Word(shown, word.start, word.end, name)
 
     def cased(self, words: str) -> str:
         """New words in this sentence's style."""

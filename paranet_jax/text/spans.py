@@ -4,13 +4,14 @@ import re
 import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import cycle
+from itertools import compress, cycle, repeat
+from operator import contains
 from typing import Any, NamedTuple, Protocol
 
 from paranet_jax.errors import ParaNetError
 from paranet_jax.text.labelled import MARKED, OPENING_LENGTH, unmarked
 from paranet_jax.text.patterns import TimedPattern
-from paranet_jax.text.words import LETTERS, TYPOGRAPHY, any_term
+from paranet_jax.text.words import LETTERS, Memo, any_term, as_typed
 
 Keep = str | re.Pattern[str]
 
@@ -44,12 +45,17 @@ _MARKUP = re.compile(
         ]
     )
 )
+_MARKUP_HINT = re.compile(r"[`<\[{%$@#*_&\\/]|www\.|mailto:|\(\)|(?<![\w:]):[a-z]|(?<![\w-])--?[a-z]|\.[a-z]")
+"""All markup has one of these between two spaces."""
 _NUMBER = re.compile(
-    r"(?<!\w)[-+−±~#]?(?:[$£€¥₹] ?)?\.?[^\W\d]{0,20}\d\w*(?:[.,:/–-]\d\w*)*(?: ?(?:[%€°]|[ap]\.m\.|[ap]m\b))?"
-    r"|\b(?:zero|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|(?:thir|four|fif|six|seven|eigh|nine)teen"
-    r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty(?:-one)?|hundred|thousand|(?:m|b|tr)illion)\b",
+    r"(?<!\w)(?:[-+−±~#]?(?:[$£€¥₹] ?)?\.?[^\W\d]{0,20}\d\w*(?:[.,:/–-]\d\w*)*(?: ?(?:[%€°]|[ap]\.m\.|[ap]m\b))?"
+    r"|(?:zero|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|(?:thir|four|fif|six|seven|eigh|nine)teen"
+    r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty(?:-one)?|hundred|thousand|(?:m|b|tr)illion)\b)",
     re.IGNORECASE,
 )
+_NUMBER_HINT = re.compile(rf"{_NUMBER.pattern}|\d|\b(?:one|\w{{3,6}}teen)\b", re.IGNORECASE)
+_HINTS = _MARKED_UP, _NUMBERED, _UNSPELLED = "m", "n", "u"
+_BEFORE_A_NUMBER = len("every ")
 _STREET = re.compile(
     r"\b\d{1,6}[A-Za-z]? (?:[A-Z\d][\w'’.-]{0,30} ){1,4}"
     r"(?:Street|St|Road|Rd|Avenue|Ave|Lane|Ln|Drive|Dr|Boulevard|Blvd|Way|Court|Place|Square|Terrace)\b"
@@ -81,15 +87,17 @@ class Span(NamedTuple):
 class Protector:
     """Finds markup, numbers, street addresses, what `tokenizer` cannot spell, and what the user wants kept."""
 
-    def __init__(self, keep: Iterable[Keep], tokenizer: Speller, others: Iterable[re.Pattern[str]] = ()) -> None:
+    def __init__(self, keep: Iterable[Keep], tokenizer: Speller, of_numbers: Iterable[re.Pattern[str]] = ()) -> None:
+        """`of_numbers` are further patterns, each of whose matches holds a number in digits or in words."""
         keep = list(keep)
         for item in keep:
             if not (isinstance(item, re.Pattern) or (isinstance(item, str) and item.strip())):
                 raise ParaNetError(f"Cannot keep {item!r}; give text that is not blank, or a compiled pattern")
         terms = any_term(item for item in keep if isinstance(item, str))
         given = [TimedPattern(item) for item in keep if isinstance(item, re.Pattern)]
-        self._patterns: list[re.Pattern[str] | TimedPattern] = [_NUMBER, _STREET, terms, *given, *others]
-        self._survives = tokenizer.count
+        self._given: list[re.Pattern[str] | TimedPattern] = [*[terms] * (len(given) < len(keep)), *given]
+        self._of_numbers = [_NUMBER, _STREET, *of_numbers]
+        self._tokenizer, self._hints = tokenizer, Memo(self._hint)
 
     def find(self, text: str) -> list[Span]:
         """In order of their starts. Those with a stand-in never overlap each other."""
@@ -118,15 +126,33 @@ class Protector:
         return sorted(spans, key=lambda span: (span.start, -span.end))
 
     def _unlabelled(self, text: str) -> list[Span]:
-        spans = list(self._markup(text))
-        rest = blanked(text, spans)
-        spans += [
-            Span(*word.span(), self._readable(word[0]))
-            for word in _WORD_OR_SIGN.finditer(rest)
-            if not self._survives(word[0].translate(TYPOGRAPHY))
-        ]
-        spans += [Span(*match.span()) for pattern in self._patterns for match in pattern.finditer(text) if match[0]]
+        hints = list(map(self._hints.__getitem__, chunks := text.split()))
+        spans, kinds = list[Span](), "".join(hints)
+        if _MARKED_UP in kinds:
+            spans += self._markup(text)
+        if spans or _UNSPELLED in kinds:
+            spans += self._unspelled(blanked(text, spans))
+        if _NUMBERED in kinds:
+            first = next(compress(chunks, map(contains, hints, repeat(_NUMBERED))))
+            start = max(0, text.index(first) - _BEFORE_A_NUMBER)
+            spans += [Span(*match.span()) for pattern in self._of_numbers for match in pattern.finditer(text, start)]
+        spans += [Span(*match.span()) for pattern in self._given for match in pattern.finditer(text) if match[0]]
         return sorted(spans, key=lambda span: (span.start, -span.end))
+
+    def _hint(self, chunk: str) -> str:
+        """What a text with this between two spaces may hold. Most words rule out all three, and save the search."""
+        if chunk.isalpha() and self._tokenizer.count(chunk):
+            return _NUMBERED * bool(_NUMBER_HINT.match(chunk))
+        found = _MARKUP_HINT.search(chunk), _NUMBER_HINT.search(chunk), self._unspelled(chunk)
+        return "".join(compress(_HINTS, found))
+
+    def _unspelled(self, text: str) -> list[Span]:
+        words = _WORD_OR_SIGN.finditer(text)
+        return [
+            Span(*word.span(), self._readable(word[0]))
+            for word in words
+            if not self._tokenizer.count(as_typed(word[0]))
+        ]
 
     def _markup(self, text: str) -> Iterator[Span]:
         names = cycle([name for name in STAND_IN_NAMES if name not in text] or STAND_IN_NAMES)
@@ -140,12 +166,14 @@ class Protector:
 
     def _readable(self, text: str) -> str:
         """With no accents, and without the characters that are still unknown."""
-        return "".join(c for c in unicodedata.normalize("NFKD", text) if c == " " or self._survives(c))
+        return "".join(c for c in unicodedata.normalize("NFKD", text) if c == " " or self._tokenizer.count(c))
 
 
 def blanked(text: str, spans: Iterable[Span]) -> str:
     """The text with spaces in place of the spans."""
-    characters = list(text)
-    for span in spans:
-        characters[span.start : span.end] = " " * (span.end - span.start)
-    return "".join(characters)
+    pieces, done = [], 0
+    for start, end in sorted(span[:2] for span in spans):
+        if end > done:
+            pieces += [text[done:start], " " * (end - max(start, done))]
+            done = end
+    return "".join(pieces) + text[done:]

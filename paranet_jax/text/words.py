@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import TypeVar
 
 from paranet_jax.errors import ParaNetError
 
@@ -11,17 +12,38 @@ MARKS = "".join(c for c in map(chr, range(0x300, 0x2000)) if unicodedata.categor
 LETTERS = rf"\w[\w{MARKS}]*"
 WORD = re.compile(rf"{LETTERS}(?:['’.:-]{LETTERS}|(?<=\d),\d+)*")
 _PLAIN_WORD = re.compile(rf"[^\W_](?:[^\W_]|[{MARKS}])*")
+_PLAIN_ASCII = bytes(ord(chr(code).lower()) if code < 128 and chr(code).isalnum() else 32 for code in range(256))
 WORD_OR_SIGN = re.compile(rf"{WORD.pattern}|\S")
 TYPOGRAPHY = str.maketrans("“”„‘’\u00a0\u202f", '"""\'\'  ')
 """Signs that the models read in their plain form. One character stands for one."""
+_TYPESET = re.compile(f"[{''.join(map(chr, TYPOGRAPHY))}]")
+REMEMBERED_WORDS = 2**16
+"""Rewrites share most of their words, so what is found out about one is kept."""
+_LONGEST_REMEMBERED = 64
+Known = TypeVar("Known")
 Pair = tuple[str, str]
 """Two texts to compare."""
 # Bytes that are not UTF-8 arrive as lone surrogates. NUL gives away UTF-16 that has no byte-order mark.
 NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
+class Memo(dict[str, Known]):
+    """What `find` gives for each word that is looked up. It is several times as fast as `lru_cache`, and pickles."""
+
+    def __init__(self, find: Callable[[str], Known]) -> None:
+        self._find = find
+
+    def __missing__(self, word: str) -> Known:
+        if len(self) >= REMEMBERED_WORDS:
+            self.clear()
+        found = self._find(word)
+        if len(word) <= _LONGEST_REMEMBERED:
+            self[word] = found
+        return found
+
+
 def has_words(text: str) -> bool:
-    return any(character.isalpha() for character in text)
+    return any(map(str.isalpha, text))
 
 
 def wording(text: str) -> str:
@@ -30,7 +52,14 @@ def wording(text: str) -> str:
 
 
 def plain_words(text: str) -> list[str]:
+    if (typed := as_typed(text)).isascii():
+        return typed.encode().translate(_PLAIN_ASCII).decode().split()
     return _PLAIN_WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+
+
+def as_typed(text: str) -> str:
+    """With `TYPOGRAPHY` applied."""
+    return text if text.isascii() else _TYPESET.sub(lambda sign: sign[0].translate(TYPOGRAPHY), text)
 
 
 def any_term(terms: Iterable[str]) -> re.Pattern[str]:
@@ -51,8 +80,7 @@ def tidy(text: str) -> str:
 
 def as_read(text: str) -> str:
     """As the models get it. A blank text becomes a full stop, so that every text has a word."""
-    text = tidy(text)
-    return (text if text.isascii() else text.translate(TYPOGRAPHY)) or "."
+    return as_typed(tidy(text)) or "."
 
 
 def lowered(text: str) -> str:

@@ -3,8 +3,9 @@
 import base64
 import json
 import re
+from collections import deque
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from jaxtyping import Bool, Float, Int
 from sentencepiece import SentencePieceProcessor
 
 from paranet_jax.storage import digest
-from paranet_jax.text.words import WORD_OR_SIGN, lowered
+from paranet_jax.text.words import REMEMBERED_WORDS, WORD_OR_SIGN, lowered
 
 TAG_MARK = "\ufdd0"
 """A Unicode noncharacter, which starts each tag, so that no ordinary text is read as one."""
@@ -31,6 +32,7 @@ class Tokenizer:
     def __init__(self, model: bytes, start: int | None = None, pad: int | None = None) -> None:
         """`start` is the decoder's first token, if that is not the padding. `pad` serves if the file has none."""
         self._pieces = SentencePieceProcessor(model_proto=model)
+        self._made_from: tuple[Any, ...] = model, start, pad
         self.size: int = self._pieces.get_piece_size()
         self.pad: int = pad if self._pieces.pad_id() < 0 and pad is not None else self._pieces.pad_id()
         self.start: int = self.pad if start is None else start
@@ -42,6 +44,10 @@ class Tokenizer:
             raise ValueError("it has no <pad> or no </s>")
         if self.start not in range(self.size):
             raise ValueError(f"it has no token {self.start} for the decoder to start with")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A process has one of each, and so keeps what it has found out about words."""
+        return _unpickled, (type(self), self._made_from)
 
     @property
     def source(self) -> "Tokenizer":
@@ -114,8 +120,27 @@ class Tokenizer:
         return np.array(self._pieces.get_score(list(range(self._pieces.get_piece_size()))))
 
     def decode(self, ids: Sequence[int]) -> str:
+        if spellings := self._spellings:
+            return "".join(map(spellings.__getitem__, ids)).strip()
         return self._pieces.decode([i for i in ids if i != self.unknown]).strip()
 
+    @cached_property
+    def _spellings(self) -> list[str]:
+        """What each token adds to a text. Empty if that can depend on the others, as a byte's does."""
+        pieces, ids = self._pieces, list(range(self.size))
+        if any(pieces.is_byte(ids)):
+            return []
+        silent = map(max, pieces.is_control(ids), pieces.is_unknown(ids))
+        return [
+            "" if quiet else piece.replace("▁", " ") for piece, quiet in zip(self.vocabulary(), silent, strict=True)
+        ]
+
+    @lru_cache(REMEMBERED_WORDS)  # noqa: B019
+    def encode_word(self, word: str) -> Tokens:
+        """With no end token."""
+        return tuple(self._split(word))
+
+    @lru_cache(REMEMBERED_WORDS)  # noqa: B019
     def count(self, word: str) -> int:
         """How many tokens spell a word, a bare space aside. 0 if it does not come back from them unchanged."""
         ids = self._split(word)
@@ -146,6 +171,7 @@ class MarianTokenizer(Tokenizer):
         if not all(type(token) is int and 0 <= token < 2 * len(ids) for token in ids.values()):
             raise ValueError("its ids are not small whole numbers")
         self._pieces, self._ids, self._source = SentencePieceProcessor(model_proto=model), ids, source
+        self._made_from = model, ids, source
         self.size = max(ids.values()) + 1
         self.start, self.end, self.unknown = (ids[piece] for piece in ("<pad>", "</s>", "<unk>"))
         self.pad, self.space = self.start, ids.get("▁", self.unknown)
@@ -199,6 +225,15 @@ class MarianTokenizer(Tokenizer):
 
     def vocabulary(self) -> list[str]:
         return self._vocabulary
+
+
+_UNPICKLED: deque[Tokenizer] = deque(maxlen=4)
+
+
+def _unpickled(kind: type[Tokenizer], made_from: tuple[Any, ...]) -> Tokenizer:
+    if (found := next((known for known in _UNPICKLED if known._made_from == made_from), None)) is None:
+        _UNPICKLED.append(found := kind(*made_from))
+    return found
 
 
 def sentencepiece_model(description: dict[str, Any]) -> bytes:

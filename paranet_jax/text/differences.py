@@ -1,0 +1,36 @@
+"""Where two lists of words differ, as `difflib` finds it with no junk, in a fraction of its time."""
+
+from collections.abc import Sequence
+from itertools import count
+from typing import NamedTuple
+
+
+class Difference(NamedTuple):
+    """The old words `first` to `last` became the new words `begin` to `end`."""
+
+    first: int
+    last: int
+    begin: int
+    end: int
+
+
+def differences(old: Sequence[str], new: Sequence[str]) -> list[Difference]:
+    """From left to right. The longest run that both have is kept, and so on to each side of it."""
+    # With a character for each word, runs can be looked for as strings.
+    signs = dict(zip({*old, *new}, map(chr, count()), strict=False))
+    a, b = "".join(map(signs.__getitem__, old)), "".join(map(signs.__getitem__, new))
+    found, waiting = [], [(0, len(a), 0, len(b))]
+    while waiting:
+        first, last, begin, end = waiting.pop()
+        within, start, size, place = b[begin:end], first, 0, first
+        while place + size < last:
+            if a[place : place + size + 1] in within:
+                start, size = place, size + 1
+            else:
+                place += 1
+        if size:
+            other = begin + within.index(a[start : start + size])
+            waiting += [(start + size, last, other + size, end), (first, start, begin, other)]
+        elif first < last or begin < end:
+            found.append(Difference(first, last, begin, end))
+    return found
