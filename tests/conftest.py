@@ -99,6 +99,14 @@ def config_file(settings, tmp_path_factory):
     return str(path)
 
 
+@pytest.fixture(scope="session")
+def bucket():
+    from tests.bucket import bucket_server
+
+    with bucket_server() as address:
+        yield address
+
+
 @pytest.fixture
 def python():
     """Starts Python in the repository's root. Processes are killed when the test ends."""

@@ -99,7 +99,8 @@ def _batches(pairs: Sequence[TokenPair], tokens: int, devices: int) -> Iterator[
     for (length, _), alike in by_shape.items():
         size = floor_power_of_two(tokens // length)
         for batch in chunks(alike, size * devices):
-            yield [*batch, *[_Group((), [])] * (_fitted(size, -(-len(batch) // devices)) * devices - len(batch))]
+            filled = [*batch, *[_Group((), [])] * (_fitted(size, -(-len(batch) // devices)) * devices - len(batch))]
+            yield [group for device in range(devices) for group in filled[device::devices]]
 
 
 def _fitted(size: int, needed: int) -> int:

@@ -1,5 +1,6 @@
 """The Grain pipeline. A batch depends only on the seed and its step, so the step is all the state there is."""
 
+import signal
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -108,7 +109,9 @@ class Batches:
         batches = grain.MapDataset.mix(by_bucket, list(self._steps.values()))
         ahead = batches[first_step:].to_iter_dataset(grain.ReadOptions(num_threads=1, prefetch_buffer_size=4))
         return iter(
-            ahead.mp_prefetch(grain.MultiprocessingOptions(self._share.workers)) if self._share.workers else ahead
+            ahead.mp_prefetch(grain.MultiprocessingOptions(self._share.workers), _ignore_stop_requests)
+            if self._share.workers
+            else ahead
         )
 
     def once(self) -> Iterator[Batch]:
@@ -129,6 +132,12 @@ class Batches:
                 sources[place][: len(source)] = source
         seeds = np.random.default_rng([self._settings.seed, bucket, number]).integers(2**32, size=size, dtype=np.uint32)
         return Batch(sources, targets, seeds[rows % size])
+
+
+def _ignore_stop_requests(*_: int) -> None:
+    """Slurm and Ctrl-C signal a worker too, but the run needs batches until it has saved."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
 
 
 def corpus_batches(settings: Settings, entries: Sequence[PreparedCorpus], model: Description, share: Share) -> Batches:

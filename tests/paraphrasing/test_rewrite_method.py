@@ -11,6 +11,7 @@ from paranet_jax.checkpoints.critics import UNCALIBRATED, read_critic, write_cal
 from paranet_jax.cli.main import main
 from paranet_jax.files.marks import Mark, MarkedPair, as_table
 from paranet_jax.models.adapters import adapter_shapes
+from paranet_jax.paraphrasing import pipeline, workers
 from paranet_jax.paraphrasing.rewrite_method import RewriteMethod
 from paranet_jax.paraphrasing.selection import RatedRewrite, choose_rewrites
 from paranet_jax.presets import configured, method_of
@@ -235,3 +236,23 @@ def test_adapting_makes_the_pairs_likelier(rewriting, rewriter, tmp_path):
         for net in (rewriter, ParaNet.load(rewriting, rewriter=tmp_path / "mine"))
     )
     assert after > before + 1
+
+
+def test_worker_processes_give_the_same_results_and_errors_and_are_replaced_if_they_die(rewriter, monkeypatch):
+    texts, asked = [*TEXTS, "", "the cat sees 12 {name}"], {"min_score": 0, "keep": re.compile("d.g")}
+    expected = rewriter.paraphrase(texts, **asked)
+    monkeypatch.setenv("PARANET_WORKERS", "2")
+    monkeypatch.setattr(pipeline, "_FEWEST_FOR_A_WORKER", 2)
+    found = rewriter.paraphrase(texts, **asked)
+    assert len(workers._idle) == 2 and any(found)
+    for a, b in zip(found, expected, strict=True):
+        assert (a.source, a.warnings, a.pivots) == (b.source, b.warnings, b.pivots)
+        assert [(one.text, pytest.approx(one.score, abs=1e-4)) for one in a] == [(one.text, one.score) for one in b]
+
+    with pytest.raises(ParaNetError, match="over the limit of 1 s"):
+        rewriter.paraphrase([*texts[:3], "a" * 60 + " cat"], keep=re.compile(r"(a|aa)+b"))
+    for worker in workers._idle:
+        worker._process.kill()
+        worker._process.wait()
+    assert len(rewriter.paraphrase(texts[:4], **asked)) == 4
+    workers._stop_idle()

@@ -1,5 +1,6 @@
 """An accelerator's number type, batch sizes and branches, on whatever device there is."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 from types import SimpleNamespace
@@ -47,10 +48,7 @@ def test_bfloat16_searches_and_scores_as_float32_does_and_its_programs_lower(fol
     assert not any(
         "paranet_" in line for text in modules.values() for line in text.split("\n") if "custom_call" in line
     )
-    writes = {
-        target: text.count("(tensor<bf16>, tensor<bf16>)") + text.count("tensor<bf16>, %arg")
-        for target, text in modules.items()
-    }
+    writes = {target: len(re.findall(r"stablehlo.scatter.*\n.*tensor<bf16>", text)) for target, text in modules.items()}
     assert writes["cuda"] > 0 == writes["tpu"]
 
 

@@ -7,17 +7,21 @@ import optax
 import pytest
 from scipy.special import log_softmax
 
+from benchmarks.stand_ins import as_accelerator
 from paranet_jax import Translator
 from paranet_jax.models.dropout import keep_all
+from paranet_jax.models.platforms import traced_for
+from paranet_jax.training import losses
 from paranet_jax.training.batches import Batch
 from paranet_jax.training.layout import DeviceLayout
 from paranet_jax.training.losses import NextTokens, cross_entropy
 from paranet_jax.training.run import train
-from paranet_jax.training.settings import Data
+from paranet_jax.training.settings import RECIPES, Data
 from paranet_jax.training.start import new_network
 from paranet_jax.training.step import Stepper
 from paranet_jax.training.workdir import Workdir
 from tests import tiny
+from tests.runtime.footprint import peak
 from tests.training.corpus import smoke, write
 
 SMALL = {"model.embedding": 8, "model.hidden": 8, "model.tied_head": False, "optimiser.clip": 0}
@@ -44,8 +48,8 @@ def test_both_losses_and_their_gradients_are_those_of_optax():
         wanted = np.eye(20)[targets]
         return tuple(optax.softmax_cross_entropy(logits, optax.smooth_labels(wanted, share)) for share in (0.2, 0))
 
-    def with_gradient(losses):
-        values, pull_back = jax.vjp(losses, logits)
+    def with_gradient(function):
+        values, pull_back = jax.vjp(function, logits)
         return *values, *pull_back(tuple(np.float32(TOKENS)))
 
     ours, expected = map(with_gradient, (lambda scores: cross_entropy(scores, targets, 0.2), theirs))
@@ -129,3 +133,44 @@ def test_fine_tuning_starts_from_the_checkpoint_and_keeps_its_prompts(tmp_path):
 
     base.rename(tmp_path / "gone")
     assert train(settings, Workdir(str(tmp_path / "run")))
+
+
+@pytest.mark.parametrize("architecture", ["transformer", "gru"])
+def test_recomputing_and_logits_in_blocks_change_no_update(monkeypatch, architecture):
+    def updated(changes):
+        _, stepper, weights, batch = prepared(
+            {
+                "model.architecture": architecture,
+                "model.layers": 1,
+                "optimiser.name": "sgd",
+                "model.dropout": 0.2,
+                "dtype": "float32",
+            }
+            | changes
+        )
+        return jax.tree.leaves(stepper.update(stepper.begin(weights), batch, 1.0))
+
+    expected = updated({})
+    monkeypatch.setattr(losses, "_MOST_LOGITS", 100)
+    for found, wanted in zip(updated({"recompute": True}), expected, strict=True):
+        np.testing.assert_allclose(found, wanted, atol=1e-5)
+
+
+@pytest.mark.slow
+def test_they_spare_most_of_a_full_size_transformers_memory_and_lower_for_accelerators(monkeypatch):
+    def taken(recompute):
+        settings = dataclasses.replace(RECIPES["transformer"], recompute=recompute)
+        stepper = Stepper(
+            settings, NextTokens(settings, new_network(settings.model, 32_000), 0), DeviceLayout(sharded=False)
+        )
+        batch = Batch(*[np.ones((1, 128, 128), np.int32)] * 2, np.ones((1, 128), np.uint32))
+        traced = stepper._update.trace(stepper.template, None, batch, np.float32(1), np.bool_(0))
+        assert not recompute or "bf16" in traced.lower(lowering_platforms=("cuda", "tpu")).as_text()
+        return peak(traced.jaxpr.jaxpr, traced.jaxpr.jaxpr.invars)
+
+    with as_accelerator(), traced_for("gpu"):
+        usual, least = taken(False), taken(True)
+        monkeypatch.setattr(losses, "_MOST_LOGITS", 2**40)
+        whole = taken(False)
+    print(whole / 1e9, usual / 1e9, least / 1e9)
+    assert least < usual / 2 and usual < whole - 2e9 and least < 6e9
