@@ -14,29 +14,39 @@ _INPUTS, _OUTPUTS = 768, 4096
 """The largest layer of flan-t5-base."""
 
 
-def ceiling(dtype: str) -> float:
+def ceiling(dtype: str, with_pytorch: bool = True) -> float:
     """Operations a second: the best of many bare products, in JAX and PyTorch and at several batch sizes."""
     import jax
-    import torch
 
     from paranet_jax.kernels.library import sharing_threads
     from paranet_jax.models.linear import Linear
 
     on_cpu, best = jax.default_backend() == "cpu", 0.0
-    torch.set_num_threads(THREADS)
     layer = Linear(jax.random.normal(jax.random.key(0), (_OUTPUTS, _INPUTS)), dtype)
     jitted = jax.jit(lambda x: layer(x))
     for rows in (240, 960) if on_cpu else (16_384, 65_536):
         operations = 2 * rows * _INPUTS * _OUTPUTS
         ours = partial(lambda x: jitted(x).block_until_ready(), jax.random.normal(jax.random.key(1), (rows, _INPUTS)))
         best = max(best, operations * _rate(ours, 1))
-        if on_cpu:
+        if on_cpu and with_pytorch:
+            import torch
+
+            torch.set_num_threads(THREADS)
             left, right = (torch.randn(size, _INPUTS).to(getattr(torch, dtype)) for size in (rows, _OUTPUTS))
             theirs = partial(torch._int_mm if dtype == "int8" else torch.mm, left, right.T)
             best = max(best, operations * _rate(theirs, 1))
             with sharing_threads(THREADS):
                 best = max(best, operations * _rate(ours, THREADS))
     return best
+
+
+def bandwidth() -> float:
+    """Bytes a second, when an array that fits no cache is read and written."""
+    import jax
+
+    array = jax.numpy.ones(2**24 if jax.default_backend() == "cpu" else 2**28)
+    doubled = jax.jit(lambda x: 2 * x)
+    return 2 * array.nbytes * _rate(lambda: doubled(array).block_until_ready().shape, 1)
 
 
 def _rate(product: Callable[[], Any], callers: int) -> float:

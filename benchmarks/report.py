@@ -9,6 +9,12 @@ Rows = Sequence[Mapping[str, Any]]
 
 _COLUMNS = {
     "job": ("Job", ""),
+    "device": ("Device", ""),
+    "work_rate": ("Lines, pairs or tokens/s", ",.1f"),
+    "peer_rate": ("PyTorch's", ",.1f"),
+    "over_peer": ("Ours ÷ PyTorch's", ".2f"),
+    "roofline_share": ("Of the roofline", ".0%"),
+    "cpu_error": ("Largest difference from the CPU", ".3f"),
     "called": ("Called from", ""),
     "rate": ("Lines or pairs/s", ",.0f"),
     "programs": ("Programs", ""),

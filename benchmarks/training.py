@@ -5,6 +5,7 @@ The weights and tokens are random, so it needs no data and no network.
 
 import argparse
 import dataclasses
+import math
 import os
 import sys
 import time
@@ -20,8 +21,11 @@ import numpy as np
 from benchmarks import report
 from benchmarks.workers import Worker
 from paranet_jax.cli.commands.train import read_settings
+from paranet_jax.models.architectures import is_embedding
 from paranet_jax.runtime.allocator import keep_freed_memory
 from paranet_jax.training.layout import DeviceLayout
+from paranet_jax.training.settings import Settings
+from paranet_jax.training.start import new_network
 
 _CONFIGS = Path(__file__).parents[1] / "configs"
 # A config, changes to it, and the length of the sentences.
@@ -30,6 +34,10 @@ _CASES = {
         "gru": ("multi30k_gru", "", 16),
         "lstm": ("multi30k_gru", "model.architecture=lstm model.layers=2", 16),
         "transformer": ("multi30k_transformer", "optimiser.name=adam", 16),
+    },
+    "tiny": {
+        name: ("smoke", f"model.architecture={name} model.layers=1 optimiser.name=adam", 8)
+        for name in ("gru", "lstm", "transformer")
     },
     "full": {
         "gru": ("mallinson_wmt15", "", 32),
@@ -41,14 +49,24 @@ _OURS = "paranet"
 _SECONDS_A_ROUND = 2
 
 
-@cache
-def _open(system: str, size: str, architecture: str) -> tuple[float, Callable[[], float], int]:
-    """The loss before any step, a function that takes one, and its target tokens."""
-    from paranet_jax.training.batches import Batch
-    from paranet_jax.training.start import new_network
+def _settings(size: str, architecture: str) -> Settings:
+    name, changes, _ = _CASES[size][architecture]
+    return read_settings(str(_CONFIGS / f"{name}.py"), [f"--config.{change}" for change in changes.split()])
 
-    name, changes, length = _CASES[size][architecture]
-    settings = read_settings(str(_CONFIGS / f"{name}.py"), [f"--config.{change}" for change in changes.split()])
+
+def operations_per_token(size: str, architecture: str) -> int:
+    """Of both passes through the weight matrices, for a target token and a source token."""
+    settings = _settings(size, architecture)
+    shapes = new_network(settings.model, settings.vocabulary.size).shapes()
+    return 6 * sum(math.prod(shapes[name]) for name in shapes if settings.model.tied_head or not is_embedding(name))
+
+
+@cache
+def opened(system: str, size: str, architecture: str, dtype: str = "auto") -> tuple[float, Callable[[], float], int]:
+    """The loss before any step, a function that takes one, and its target tokens. A peer is named by its type."""
+    from paranet_jax.training.batches import Batch
+
+    settings, length = dataclasses.replace(_settings(size, architecture), dtype=dtype), _CASES[size][architecture][2]
     network, rows = new_network(settings.model, settings.vocabulary.size), settings.batch.rows(length)
     tokens = np.random.default_rng(0).integers(3, settings.vocabulary.size, (2, 1, rows, length), np.int32)
     batch = Batch(tokens[0], tokens[1], np.arange(rows, dtype=np.uint32)[None])
@@ -63,7 +81,6 @@ def _our_stepper(network: Any, settings: Any, batch: Any) -> tuple[float, Callab
     from paranet_jax.training.losses import NextTokens
     from paranet_jax.training.step import Stepper
 
-    settings = dataclasses.replace(settings, dtype="auto")
     stepper = Stepper(settings, NextTokens(settings, network, 0), DeviceLayout(sharded=False))
     state = stepper.begin(network.initial_weights(0))
     first = stepper.measure(state.weights, batch)
@@ -77,7 +94,7 @@ def _our_stepper(network: Any, settings: Any, batch: Any) -> tuple[float, Callab
 
 
 def _time(system: str, size: str, architecture: str) -> tuple[float, float]:
-    first, step, tokens = _open(system, size, architecture)
+    first, step, tokens = opened(system, size, architecture)
     start, steps = time.perf_counter(), 0
     while (seconds := time.perf_counter() - start) < _SECONDS_A_ROUND:
         step()
@@ -107,7 +124,7 @@ def _compare(systems: list[str], size: str, architecture: str, rounds: int) -> d
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--output", type=Path, required=True)
-    parser.add_argument("--sizes", nargs="+", choices=_CASES, default=list(_CASES))
+    parser.add_argument("--sizes", nargs="+", choices=_CASES, default=["small", "full"])
     parser.add_argument("--architectures", nargs="+", choices=_CASES["small"], default=list(_CASES["small"]))
     parser.add_argument("--peers", nargs="+", default=["float32", "bfloat16"], help="also bfloat16+compile")
     parser.add_argument("--rounds", type=int, default=5, help="timed turns, after one that warms up")
