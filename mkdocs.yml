@@ -23,6 +23,7 @@ nav:
       - how-to/training-data.md
       - how-to/versions.md
       - how-to/launching.md
+      - how-to/accelerators.md
       - how-to/lexicons.md
   - Reference:
       - reference/commands.md

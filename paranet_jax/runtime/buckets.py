@@ -39,9 +39,9 @@ def pair_bucket(size: int, native: bool) -> int:
 
 
 def pivot_bucket(count: int) -> int:
-    """Round up to 1, 2, 3, 4, 6, 8, 12, 16, 24..."""
+    """Round up to 1, 2, 3, 4, 6, 8, 12, 16, 24... Hundreds fill a device, so they get steps of half the size."""
     power = 1 << max(0, count - 1).bit_length()
-    return power * 3 // 4 if 0 < count <= power * 3 // 4 else power
+    return count + -count % max(1, power // (4 if count <= 256 else 8))
 
 
 def bias_bucket(count: int) -> int:

@@ -1,16 +1,19 @@
 """The largest batches of the published models' sizes fit an accelerator, by the shapes of their arrays."""
 
+from collections import defaultdict
+
 import jax
 import jax.numpy as jnp
+import numpy as np
 import pytest
 
-from benchmarks.stand_ins import as_accelerator
+from benchmarks.stand_ins import as_accelerator, replaying
 from paranet_jax.checkpoints.t5 import t5_config
 from paranet_jax.config import MAX_BEAM
 from paranet_jax.models.deberta import Deberta, DebertaConfig
 from paranet_jax.models.t5 import T5
 from paranet_jax.runtime import batching, devices, scoring
-from paranet_jax.runtime.batching import Request
+from paranet_jax.runtime.batching import Hypothesis, Request
 from paranet_jax.runtime.compiling import Program
 from paranet_jax.search.beam import BeamSearch
 from paranet_jax.search.branching import Branching
@@ -19,8 +22,8 @@ from paranet_jax.search.loop import Rules
 from tests.runtime.footprint import peak, size
 
 FLAN_T5_BASE = {"d_model": 768, "num_heads": 12, "num_layers": 12, "feed_forward_proj": "gated-gelu"}
-ALL_WEIGHTS = 2.1e9
-"""The rewriter, both translators and the largest critic, in bfloat16."""
+TRANSLATORS, REWRITER_AND_CRITIC = 0.62e9, 1.4e9
+"""Their weights in bfloat16, with the largest critic."""
 
 
 class Measured(Exception):
@@ -59,7 +62,7 @@ def device(request, t5, monkeypatch):
     with as_accelerator(request.param):
         mesh = devices.make_mesh(jax.devices()[:1])
         hardware = devices.Hardware.of(mesh, None, devices.cache_bytes_per_token(t5, mesh))
-        yield hardware, devices.kind_of(mesh).memory - ALL_WEIGHTS, peaks
+        yield hardware, devices.kind_of(mesh).memory - TRANSLATORS, peaks
 
 
 def test_the_estimate_is_no_less_than_what_the_compiler_takes():
@@ -95,10 +98,11 @@ def test_a_full_pool_fits_as_its_outputs_grow_to_the_longest(t5, device, strateg
             stage()
             besides = {"admit": 0, "advance": arrivals, "resize": arrivals}
             most = max([most, *(taken + besides.get(name, state + arrivals) for name, taken in peaks)])
-            print(pool.cache_length, pool.slots.size, [(n, round(t / 1e9, 2)) for n, t in peaks], most / 1e9)
             peaks.clear()
         pool.lengths[:] = pool.cache_length
-    assert most * (1 if pool.is_oversized else devices.STREAMS) <= free
+    assert most * (1 if pool.is_oversized else devices.STREAMS) <= free - REWRITER_AND_CRITIC * isinstance(
+        strategy, Branching
+    )
 
 
 @pytest.mark.slow
@@ -125,5 +129,33 @@ def test_the_largest_batches_of_scoring_fit(t5, device, length):
     ):
         with pytest.raises(Measured):
             next(results)
-    print(peaks)
-    assert devices.STREAMS * max(taken for _, taken in peaks) <= free
+    assert devices.STREAMS * max(taken for _, taken in peaks) <= free - REWRITER_AND_CRITIC
+
+
+def test_a_file_of_any_lengths_compiles_a_bounded_number_of_programs(t5):
+    """The figures are those of docs/how-to/accelerators.md."""
+    random, shapes = np.random.default_rng(0), set()
+    rules, bias = Rules(Branching(3, 2.5), 0, 1, 32_000), (LogitBias(0, 0.0),)
+    with as_accelerator():
+        mesh = devices.make_mesh(jax.devices()[:1])
+        hardware = devices.Hardware.of(mesh, None, devices.cache_bytes_per_token(t5, mesh))
+        for count in (1, 10, 100, 300, 1000, 3000) * 3:
+            lengths = random.lognormal(random.uniform(2.5, 4.5), 0.7, count).clip(2, 256).astype(int).tolist()
+            sources = [(number + 2, *[5] * length) for number, length in enumerate(lengths)]
+            requests = {
+                source: Request((((source, 1.0),),), min(512, 2 * len(source)), biases=bias) for source in sources
+            }
+            outputs = {
+                (source, 0): [(source[:1] * random.integers(1, requests[source].max_length), -1.0)]
+                for source in sources
+            }
+            pairs = [source * 2 for source in sources]
+            recorded = {
+                "search": {key: [Hypothesis(*row[0])] for key, row in outputs.items()},
+                "classify": defaultdict(float, {b"": 0.0}),
+            }
+            with replaying(recorded) as usage:
+                assert len(list(batching.search([t5], hardware, rules, requests))) == count
+                list(scoring.pair_logits(t5, devices.Hardware.of(mesh, None), pairs))
+            shapes |= usage.shapes
+    assert 30 < len(shapes) <= 58

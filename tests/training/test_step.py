@@ -172,5 +172,4 @@ def test_they_spare_most_of_a_full_size_transformers_memory_and_lower_for_accele
         usual, least = taken(False), taken(True)
         monkeypatch.setattr(losses, "_MOST_LOGITS", 2**40)
         whole = taken(False)
-    print(whole / 1e9, usual / 1e9, least / 1e9)
     assert least < usual / 2 and usual < whole - 2e9 and least < 6e9

@@ -24,7 +24,8 @@ from tests.training.corpus import write as write_lines
 from tests.training.multiversion.invented import IDS, prepare, version, write
 
 NAMES = ("fr-a", "en-a", "fr-b", "en-b")
-SMALL = {"arm.source": "fr-a", "arm.target": "en-a", "arm.focus": 0, "vocabulary.size": 1000, "data.buckets": (24, 64)}
+SMALL = {"arm.source": "fr-a", "arm.target": "en-a", "vocabulary.size": 1000, "data.buckets": (24, 64)}
+SMALL |= {"arm.focus": 0, "arm.closeness": 0}
 
 
 @pytest.fixture(scope="module")
