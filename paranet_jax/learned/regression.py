@@ -119,7 +119,7 @@ class Regressor(NamedTuple):
         scales[: len(names)] = _SPREAD / np.maximum(rows[:, : len(names)].std(axis=0), 1e-3)
         ridge = Ridge(_PENALTY).fit(rows * scales, targets)
         lowest, highest = (np.append(end(rows, axis=0), end(targets)) for end in (np.min, np.max))
-        linear = RidgeModel(lowest, highest, np.append(ridge.coef_ * scales, float(ridge.intercept_)))
+        linear = RidgeModel(lowest, highest, np.append(ridge.coef_ * scales, np.float64(ridge.intercept_)))
         return cls(grow(table[names], targets, trees, seed, leaf), linear)
 
     @classmethod

@@ -102,7 +102,7 @@ class ResultCache:
         if mend and self._is_ours(cut_in_header=True):
             Path(self._path).unlink(missing_ok=True)
         try:
-            with closing(sqlite3.connect(self._path, _WAIT_SECONDS)) as database, database:
+            with closing(sqlite3.connect(self._path, timeout=_WAIT_SECONDS)) as database, database:
                 self._prepare(database)
                 work(database)
         except (sqlite3.Error, UnicodeDecodeError) as error:  # The second is from a message that quotes the damage.
