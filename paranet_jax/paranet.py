@@ -154,9 +154,12 @@ class ParaNet(Paraphraser):
         given.apply_defaults()
         return paraphrase_signature(self.routes, self.rewriters, given.arguments)
 
-    def align(self, a: str, b: str) -> Alignment:
-        """Which words of two texts correspond, by the attention through their pivots (Eq. 8)."""
-        return align(self.routes, checked_pairs(self.fits, checked(a, "a"), checked(b, "b")))[0]
+    def align(self, a: str, b: str, *, phrases: bool = False) -> Alignment:
+        """Which words of two texts correspond, by the attention through their pivots (Eq. 8).
+
+        With `phrases`, a word may have several links, as "postpone" has to both words of "put off".
+        """
+        return align(self.routes, checked_pairs(self.fits, checked(a, "a"), checked(b, "b")), phrases=phrases)[0]
 
     def embed(self, texts: Iterable[str], *, progress: bool = True) -> Float[np.ndarray, "text width"]:
         """A unit vector for each text: the mean of its encoder states, in which rare words weigh more."""

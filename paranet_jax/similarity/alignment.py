@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float
 
+from paranet_jax.models.word_match import WordVectors
 from paranet_jax.pivoting.likelihoods import PivotPath, PivotScorer
 from paranet_jax.pivoting.routes import Routes
 from paranet_jax.remote import require_local
 from paranet_jax.similarity.matching import encode_words
+from paranet_jax.similarity.phrase_links import Evidence, Matrix, links_in, phrase_links
 from paranet_jax.similarity.picture import draw, picture_format
 from paranet_jax.text.words import Pair, as_read, tidy, words
-
-Matrix = Float[np.ndarray, "a b"]
 
 _BALANCING_ROUNDS = 3
 _ATTENTION_SHARE = 1 / 3
@@ -33,7 +33,7 @@ class Alignment:
     matrix: Matrix
     """Eq. 8: how much each word of b attends to each word of a. A column sums to 1."""
     links: list[tuple[int, int]]
-    """Indices into `words_a` and `words_b`. A word has one link at most."""
+    """Indices into `words_a` and `words_b`. A word has one link at most, unless phrases were asked for."""
 
     @property
     def unaligned_a(self) -> list[int]:
@@ -58,21 +58,33 @@ class Alignment:
         return self._picture("png")
 
 
-def align(routes: Routes, pairs: Sequence[Pair], both_ways: bool = True) -> list[Alignment]:
+def align(routes: Routes, pairs: Sequence[Pair], both_ways: bool = True, phrases: bool = False) -> list[Alignment]:
     """For one window of pairs. Without `both_ways`, only the first texts are translated."""
+    alignments = []
+    for (a, b), evidence in zip(pairs, evidence_for(routes, pairs, both_ways), strict=True):
+        words_a, words_b = words(tidy(a)), words(tidy(b))
+        links = phrase_links(evidence) if phrases else links_in(evidence.linked)
+        # A blank text was read as one word.
+        matrix = evidence.there[: len(words_a), : len(words_b)]
+        alignments.append(Alignment(words_a, words_b, matrix, links if matrix.size else []))
+    return alignments
+
+
+def evidence_for(routes: Routes, pairs: Sequence[Pair], both_ways: bool = True) -> list[Evidence]:
     scorer, shown = PivotScorer(routes, attend=True, cached=True), [(as_read(a), as_read(b)) for a, b in pairs]
     matrices = attention(scorer, (scorer.both_ways if both_ways else scorer.paths)(shown, False))
     backward = matrices[len(pairs) :] if both_ways else [matrix.T for matrix in matrices]
     encoded = encode_words(routes, chain.from_iterable(shown))
-    alignments = []
-    for (a, b), there, back in zip(pairs, matrices, backward, strict=False):
-        words_a, words_b = words(tidy(a)), words(tidy(b))
-        # Attention alone tends to link by position where roles are swapped, as in a passive.
-        likeness = encoded[as_read(a)].alone @ encoded[as_read(b)].alone.T
-        strengths = _ATTENTION_SHARE * (there + back.T) / 2 + (1 - _ATTENTION_SHARE) * likeness
-        kept = np.s_[: len(words_a), : len(words_b)]  # A blank text was read as one word.
-        alignments.append(Alignment(words_a, words_b, there[kept], hard_links(strengths[kept])))
-    return alignments
+    return [weighed(encoded[a], encoded[b], *ways) for (a, b), *ways in zip(shown, matrices, backward, strict=False)]
+
+
+def weighed(a: WordVectors, b: WordVectors, there: Matrix, back: Float[np.ndarray, "b a"]) -> Evidence:
+    # Attention alone tends to link by position where roles are swapped, as in a passive.
+    strengths = _ATTENTION_SHARE * (there + back.T) / 2 + (1 - _ATTENTION_SHARE) * (a.alone @ b.alone.T)
+    linked = np.zeros(there.shape, bool)
+    for link in hard_links(strengths):
+        linked[link] = True
+    return Evidence(a, b, there, back, linked)
 
 
 def attention(scorer: PivotScorer, paths: Sequence[PivotPath]) -> list[Matrix]:

@@ -31,6 +31,7 @@ _COLUMNS = ("words_a", "words_b", "links", "unaligned_a", "unaligned_b")
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--picture", metavar="FILE", help="draw the alignment of two TEXTs, as .svg or .png")
+    parser.add_argument("--phrases", action="store_true", help="let a word have several links")
     add_pair_arguments(parser)
     add_model_arguments(parser)
 
@@ -49,7 +50,7 @@ def run(options: Namespace) -> None:
             raise ParaNetError(f"Cannot draw the pair: {faults[0]}")
 
         def work(pairs: Sequence[Pair]) -> list[Record]:
-            alignments = align(net.routes, pairs)
+            alignments = align(net.routes, pairs, phrases=options.phrases)
             if options.picture:
                 alignments[0].save(options.picture)
             return list(map(alignment_record, alignments))
@@ -59,7 +60,8 @@ def run(options: Namespace) -> None:
     fields = (*_COLUMNS, "matrix")
     columns: dict[str, type] = dict.fromkeys(_COLUMNS, str)
     schema = Schema("alignments", fields, columns, _rows, lambda record: [_pharaoh(record)], for_reading=_for_reading)
-    run_job(job, pair_inputs(options), load, model_settings(config, overrides), schema)
+    settings = model_settings(config, overrides) | ({"phrases": True} if options.phrases else {})
+    run_job(job, pair_inputs(options), load, settings, schema)
 
 
 def alignment_record(alignment: "Alignment") -> Record:

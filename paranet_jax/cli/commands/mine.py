@@ -104,7 +104,7 @@ def _mine(net: "ParaNet", miner: "Miner", paraphrased: list[_Paraphrased]) -> No
     with progress_bar(len(usable), "line", True) as bar:
         for window in chunks(usable, _WINDOW):
             pairs = [(text, paraphrase) for text, scored in window for paraphrase, _ in scored]
-            alignments = iter(align(net.routes, pairs, both_ways=False))
+            alignments = iter(align(net.routes, pairs, both_ways=False, phrases=True))
             for _, scored in window:
                 miner.add([(next(alignments), score) for _, score in scored])
             bar.update(len(window))

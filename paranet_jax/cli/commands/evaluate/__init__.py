@@ -3,9 +3,15 @@
 from argparse import ArgumentParser, Namespace
 from functools import partial
 
-from paranet_jax.cli.commands.evaluate import augmentation, equivalence, generation, reranker, similarity
+from paranet_jax.cli.commands.evaluate import alignment, augmentation, equivalence, generation, reranker, similarity
 
-_TASKS = {"generation": generation, "augmentation": augmentation, "reranker": reranker, "equivalence": equivalence}
+_TASKS = {
+    "generation": generation,
+    "augmentation": augmentation,
+    "reranker": reranker,
+    "equivalence": equivalence,
+    "alignment": alignment,
+}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
