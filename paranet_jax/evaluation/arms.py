@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from scipy.special import entr
 from sklearn.feature_extraction.text import CountVectorizer
 
 from paranet_jax.evaluation.reports import Estimate, Strata, bootstrap, markdown
+from paranet_jax.similarity.picture import rendered
 from paranet_jax.text.metrics import corpus_bleu
 
 _FREQUENCIES = {0: "0", 1: "1", 2: "2–4", 5: "5–9", 10: "10–99", 100: "100+"}
@@ -29,6 +30,8 @@ _PAPER = {
     "vmf": {11: 49.3},
 }
 
+_DASHES = ("-", "--", ":", "-.")
+
 _tokenise = Tokenizer13a()
 
 
@@ -38,6 +41,10 @@ class Outcome(NamedTuple):
     step: int
     """Of the checkpoint that was best on the dev set."""
     outputs: list[str]
+    repeat: int = 0
+    """From 1 on, for the same run with a later seed."""
+    curves: Mapping[str, Sequence[tuple[int, float]]] = {}
+    """The dev set's "bleu" and "loss" at each validation."""
 
 
 def words(text: str) -> list[str]:
@@ -74,7 +81,7 @@ def analyse(
     outcomes: Iterable[Outcome], references: Sequence[str], training: Iterable[str], language: str = "en"
 ) -> dict[str, Any]:
     """`training` is the target version's training text. Each run is tested against Single, if that was run."""
-    ordered = sorted(outcomes, key=lambda outcome: (list(_NAMES).index(outcome.arm), outcome.versions))
+    ordered = sorted(outcomes, key=lambda outcome: (list(_NAMES).index(outcome.arm), outcome.versions, outcome.repeat))
     seen = Counter(word for text in training for word in words(text))
     systems = [(str(place), outcome.outputs) for place, outcome in enumerate(ordered)]
     signatures, results = PairedTest(systems, {"BLEU": corpus_bleu(language, references)}, None, "bs", 1000)()
@@ -82,7 +89,9 @@ def analyse(
         {
             "arm": outcome.arm,
             "versions": outcome.versions,
+            "repeat": outcome.repeat,
             "step": outcome.step,
+            "dev": dict(outcome.curves),
             "bleu": bleu.score,
             "bleu_margin": float(bleu.ci),
             "p": bleu.p_value if ordered[0].arm == "single" else None,
@@ -96,12 +105,16 @@ def analyse(
     return report | {"reference_entropy": word_entropy(references)._asdict(), "runs": runs}
 
 
+def _name(run: dict[str, Any]) -> str:
+    return _NAMES[run["arm"]] + f", seed + {run['repeat']}" * bool(run["repeat"])
+
+
 def as_markdown(report: dict[str, Any]) -> str:
     def shown(value: float | None, digits: int) -> str:
         return "" if value is None else f"{value:.{digits}f}"
 
     def table(header: list[str], rows: Iterable[list[str]]) -> str:
-        named = ([_NAMES[run["arm"]], str(run["versions"]), *row] for run, row in zip(runs, rows, strict=True))
+        named = ([_name(run), str(run["versions"]), *row] for run, row in zip(runs, rows, strict=True))
         return markdown(["Arm", "Versions", *header], named)
 
     def scores(run: dict[str, Any]) -> list[str]:
@@ -120,11 +133,10 @@ def as_markdown(report: dict[str, Any]) -> str:
 
 def plot(report: dict[str, Any], path: Path) -> None:
     """Each arm's curve starts from Single."""
-    from matplotlib import rc_context
     from matplotlib.figure import Figure
 
     ours: dict[str, dict[int, float]] = {}
-    for run in report["runs"]:
+    for run in (run for run in report["runs"] if not run["repeat"]):
         ours.setdefault(run["arm"], {})[run["versions"]] = run["bleu"]
     figure = Figure((9, 3.6), layout="constrained")
     for panel, title, curves in zip(figure.subplots(1, 2), ("Here", "Zhou et al."), (ours, _PAPER), strict=True):
@@ -136,5 +148,22 @@ def plot(report: dict[str, Any], path: Path) -> None:
         panel.set(title=title, xlabel="Versions", ylabel="BLEU")
         panel.xaxis.get_major_locator().set_params(integer=True)
         panel.legend(fontsize="small")
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "fixed"}):
-        figure.savefig(path, metadata={"Date": None})
+    path.write_bytes(rendered(figure, "svg", 100))
+
+
+def plot_curves(report: dict[str, Any], path: Path) -> None:
+    """How each run did on the dev set as it was trained. An arm's later runs are dashed."""
+    from matplotlib.figure import Figure
+
+    figure, drawn = Figure((10, 4), layout="constrained"), Counter[str]()
+    panels = dict(zip(("bleu", "loss"), figure.subplots(1, 2), strict=True))
+    for run in report["runs"]:
+        label = _name(run) + f", {run['versions']}" * (run["arm"] != "single")
+        style = {"color": f"C{list(_NAMES).index(run['arm'])}", "linestyle": _DASHES[drawn[run["arm"]] % len(_DASHES)]}
+        drawn[run["arm"]] += 1
+        for metric, panel in panels.items():
+            panel.plot(*np.reshape(run["dev"].get(metric, ()), (-1, 2)).T, label=label * (metric == "loss"), **style)
+    panels["bleu"].set(xlabel="Step", ylabel="Dev BLEU")
+    panels["loss"].set(xlabel="Step", ylabel="Dev loss")
+    figure.legend(loc="outside right center", fontsize="small", frameon=False)
+    path.write_bytes(rendered(figure, "svg", 100))

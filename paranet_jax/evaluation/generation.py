@@ -11,6 +11,7 @@ from paranet_jax.files.lines import Encoding, first_lines
 from paranet_jax.files.text import table_kind
 from paranet_jax.learned.candidates import CandidateDrawer
 from paranet_jax.learned.reranker import Reranker
+from paranet_jax.paranet import ParaNet
 from paranet_jax.runtime.windows import evenly_spaced
 from paranet_jax.text.metrics import REWORDED, bleu, ibleu, overlap
 
@@ -100,10 +101,13 @@ def summarise(systems: Mapping[str, Sequence[Mapping[str, Any]]]) -> dict[str, d
     return summary
 
 
-def measure_reranker(reranker: Reranker, examples: Sequence[Example]) -> list[dict[str, float]]:
+def measure_reranker(
+    reranker: Reranker, examples: Sequence[Example], other: ParaNet | None = None
+) -> list[dict[str, float]]:
     """Each sentence's iBLEU (Table 6). The first hypothesis is that of the K-best list, before any is dropped.
 
-    The reranker also copies the source's case, so the first hypothesis is given with that alone too.
+    The reranker also copies the source's case, so the first hypothesis is given with that alone too. Where the `other`
+    paraphraser finds nothing, the source stands for its output.
     """
     net, sources, count = reranker.net, [example.source for example in examples], reranker.candidates
     searched, reordered = net.paraphrase(sources, count, raw=True), reranker.paraphrase(sources, 1)
@@ -115,6 +119,8 @@ def measure_reranker(reranker: Reranker, examples: Sequence[Example]) -> list[di
         texts = {"copy": source, "first": first, "recased": recased, "reranked": best}
         row = {name: ibleu(text, source, references) for name, text in texts.items()}
         rows.append(row | {"gain": row["reranked"] - row["first"]})
+    for row, example, found in zip(rows, examples, other.paraphrase(sources, 1) if other else (), strict=False):
+        row["compared"] = ibleu(found[0].text if found else example.source, example.source, example.references)
     return rows
 
 

@@ -48,8 +48,8 @@ class Finalists(NamedTuple):
     expected: Float[np.ndarray, "text"]
 
     @classmethod
-    def of(cls, pool: CandidatePool, phrasing: Phrasing, count: int, counted: Sequence[str] = ()) -> "Finalists":
-        expected = phrasing.expected_ibleu(pool.drafts, [paraphrase.text for paraphrase in pool.found], counted)
+    def of(cls, pool: CandidatePool, phrasing: Phrasing, count: int) -> "Finalists":
+        expected = phrasing.expected_ibleu(pool.drafts, [paraphrase.text for paraphrase in pool.found])
         distinct: dict[str, int] = {}
         for index in np.argsort(-expected, kind="stable"):
             distinct.setdefault(wording(pool.found[index].text), index)

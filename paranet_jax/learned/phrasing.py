@@ -5,7 +5,7 @@ than a regression on whole candidates does.
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 from zlib import crc32
 
@@ -46,23 +46,35 @@ class Phrasing(NamedTuple):
     """Of a reference to its source."""
 
     @classmethod
-    def fit(cls, references: Mapping[str, Sequence[str]], drawn: Sequence[Drafts]) -> "Phrasing":
-        """All of `references` are counted. Only some of their sources need be in `drawn`."""
-        from sklearn.linear_model import LogisticRegression
+    def fit(
+        cls, folds: Sequence[Mapping[str, Sequence[str]]], drawn: Sequence[Drafts]
+    ) -> tuple["Phrasing", list["Phrasing"]]:
+        """From sources with their references, in folds. With it comes, for each fold, one that has not seen that.
 
-        pairs = ((source, reference) for source in references for reference in references[source])
-        ratios = [len(bleu_tokens(reference)) / max(1, len(bleu_tokens(source))) for source, reference in pairs]
-        model = cls(*_count(references), np.zeros((_KINDS, _FEATURES)), np.quantile(ratios, _QUANTILES))
+        All are counted, and only some need be in `drawn`. A source's n-grams are described by the other folds' counts,
+        as a new document's will be.
+        """
+
+        def counted(kept: Iterable[Mapping[str, Sequence[str]]]) -> "Phrasing":
+            references = {source: wanted for fold in kept for source, wanted in fold.items()}
+            pairs = ((source, reference) for source in references for reference in references[source])
+            ratios = [len(bleu_tokens(reference)) / max(1, len(bleu_tokens(source))) for source, reference in pairs]
+            return cls(*_count(references), np.zeros((_KINDS, _FEATURES)), np.quantile(ratios or 1.0, _QUANTILES))
+
+        whole, held_out = counted(folds), [counted(other for other in folds if other is not fold) for fold in folds]
         parts = []
-        for drafts in drawn:
-            grams, wanted = list(_grams(*drafts.k_best, *drafts.biased)), references[drafts.source]
-            parts.append((*model._features(drafts, grams, wanted), _among(grams, *wanted)))
-        kinds, rows, hits = map(np.concatenate, zip(*parts, strict=True))
-        for kind in range(_KINDS):
-            # Two empty rows, so that there are always both outcomes.
-            x, y = np.vstack([rows[kinds == kind], np.zeros((2, _FEATURES))]), [*hits[kinds == kind], False, True]
-            model.coefficients[kind] = LogisticRegression(fit_intercept=False, solver="newton-cg").fit(x, y).coef_
-        return model
+        for number, (fold, model) in enumerate(zip(folds, held_out, strict=True)):
+            for drafts in (drafts for drafts in drawn if drafts.source in fold):
+                grams = list(_grams(*drafts.k_best, *drafts.biased))
+                parts.append(
+                    (*model._features(drafts, grams), _among(grams, *fold[drafts.source]), [number] * len(grams))
+                )
+        kinds, rows, hits, numbers = map(np.concatenate, zip(*parts, strict=True))
+        for number, model in enumerate([*held_out, whole]):
+            for kind in range(_KINDS):
+                used = (kinds == kind) & (numbers != number)
+                model.coefficients[kind] = _regression(rows[used], hits[used])
+        return whole, held_out
 
     def is_sound(self) -> bool:
         shapes = [(self.grams.size,), (self.grams.size, 3), (_KINDS, _FEATURES), _QUANTILES.shape]
@@ -72,13 +84,10 @@ class Phrasing(NamedTuple):
             and all(np.isfinite(array).all() for array in self)
         )
 
-    def expected_ibleu(
-        self, drafts: Drafts, texts: Sequence[str], counted: Sequence[str] = ()
-    ) -> Float[np.ndarray, "text"]:
-        """For a source of the fitting, `counted` are its references, which are then taken out of the counts."""
+    def expected_ibleu(self, drafts: Drafts, texts: Sequence[str]) -> Float[np.ndarray, "text"]:
         if not (grams := list(_grams(*texts))):
             return np.zeros(len(texts))
-        kinds, rows = self._features(drafts, grams, counted)
+        kinds, rows = self._features(drafts, grams)
         chances = dict(zip(grams, 1 / (1 + np.exp(-(rows * self.coefficients[kinds]).sum(axis=1))), strict=True))
         lengths, values = self.length_ratios * len(bleu_tokens(drafts.source)), []
         for text in texts:
@@ -93,11 +102,11 @@ class Phrasing(NamedTuple):
         return np.array(values)
 
     def _features(
-        self, drafts: Drafts, grams: Sequence[Gram], counted: Sequence[str]
+        self, drafts: Drafts, grams: Sequence[Gram]
     ) -> tuple[Int[np.ndarray, "gram"], Float[np.ndarray, "gram feature"]]:
         """`grams` must include the single words of each."""
         copied, orders = _among(grams, drafts.source), np.array([len(gram) for gram in grams], int)
-        seen, kept, added = self._counts(drafts.source, grams, counted).T
+        seen, kept, added = self._counts(grams).T
         places = {gram: place for place, gram in enumerate(grams)}
         words = np.array([places[word,] for gram in grams for word in gram], int)
 
@@ -119,13 +128,21 @@ class Phrasing(NamedTuple):
         ]
         return 2 * (orders - 1) + copied, np.column_stack(columns)
 
-    def _counts(self, source: str, grams: Sequence[Gram], counted: Sequence[str]) -> Int[np.ndarray, "gram 3"]:
+    def _counts(self, grams: Sequence[Gram]) -> Int[np.ndarray, "gram 3"]:
         keys = _checksums(grams)
         places = np.searchsorted(self.grams, keys).clip(max=len(self.grams) - 1)
         counts = self.counts[places] * (self.grams[places] == keys)[:, None]
-        if counted:
-            counts = counts - _tally(_among(grams, source), _among(grams, *counted))
         return counts * (counts[:, 0] + counts[:, 2] >= _RAREST)[:, None]
+
+
+def _regression(
+    rows: Float[np.ndarray, "gram feature"], hits: Bool[np.ndarray, "gram"]
+) -> Float[np.ndarray, "feature"]:
+    from sklearn.linear_model import LogisticRegression
+
+    # Two empty rows, so that there are always both outcomes.
+    x, y = np.vstack([rows, np.zeros((2, _FEATURES))]), [*hits, False, True]
+    return LogisticRegression(fit_intercept=False, solver="newton-cg").fit(x, y).coef_[0]
 
 
 def _count(references: Mapping[str, Sequence[str]]) -> tuple[Int[np.ndarray, "gram"], Int[np.ndarray, "gram 3"]]:

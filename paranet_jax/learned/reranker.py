@@ -1,6 +1,6 @@
 """Reordering the mixture's K-best paraphrases by their predicted iBLEU (Mallinson et al. 2017, §4.6)."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 from jaxtyping import Float
@@ -20,6 +20,7 @@ from paranet_jax.text.spans import Keep
 from paranet_jax.text.words import wording
 
 LEAF = 10
+_FOLDS, _BLOCK = 5, 50
 _FINALISTS = 4
 """Only this many candidates of a pool get the paper's features, which take most of the time."""
 
@@ -56,8 +57,10 @@ class Reranker(Fitted):
         drawn = in_windows(texts, drawer.window, str, lambda window: enumerate(drawer.draw(window)), progress)
         pools = [pool for pool in drawn if len({wording(output.text) for output in pool.found}) > 1]
         _require_examples(len(pools))
-        phrasing = Phrasing.fit(wanted, [pool.drafts for pool in pools])
-        lists = [Finalists.of(pool, phrasing, _FINALISTS, wanted[pool.found.source]) for pool in pools]
+        fold_of = _folds(list(wanted), [pool.found.source for pool in pools])
+        folds = [{text: wanted[text] for text in wanted if fold_of[text] == number} for number in range(_FOLDS)]
+        phrasing, unseen = Phrasing.fit(folds, [pool.drafts for pool in pools])
+        lists = [Finalists.of(pool, unseen[fold_of[pool.found.source]], _FINALISTS) for pool in pools]
         tables: list[np.ndarray] = []
         with progress_bar(len(lists), "list", progress) as bar:
             for window in chunks(lists, drawer.window):
@@ -70,7 +73,7 @@ class Reranker(Fitted):
         rated = [finalists for finalists, table in zip(lists, tables, strict=True) if len(table)]
         _require_examples(len(rated))
         values = [np.array([value(found.source, output.text) for output in found]) for found, _ in rated]
-        regressor, trust, reranked = _fit_errors(rated, list(filter(len, tables)), values, trees, seed)
+        regressor, trust, reranked = _fit_errors(rated, list(filter(len, tables)), values, fold_of, trees, seed)
         firsts = {pool.found.source: pool.drafts.k_best[0] for pool in pools}
         first = float(np.mean([value(found.source, firsts[found.source]) for found, _ in rated]))
         fitting = {"validation": {"first": first, "reranked": reranked}, "candidates": int(candidates), "trust": trust}
@@ -138,6 +141,15 @@ def _by_source(sources: Iterable[str], references: Iterable[str | Iterable[str]]
     return merged
 
 
+def _folds(sources: Sequence[str], drawn: Sequence[str]) -> dict[str, int]:
+    """Neighbours are often from one document, so they are held out in blocks. Those are smaller if few were drawn."""
+    places = {source: place for place, source in enumerate(sources)}
+    for size in range(_BLOCK, 0, -1):
+        if len({places[source] // size % _FOLDS for source in drawn}) == _FOLDS:
+            return {source: place // size % _FOLDS for source, place in places.items()}
+    return dict.fromkeys(sources, 0) | {source: place % _FOLDS for place, source in enumerate(drawn)}
+
+
 def _require_examples(count: int) -> None:
     if count < FEWEST_EXAMPLES:
         raise ParaNetError(
@@ -147,7 +159,12 @@ def _require_examples(count: int) -> None:
 
 
 def _fit_errors(
-    lists: Sequence[Finalists], tables: Sequence[np.ndarray], values: Sequence[np.ndarray], trees: int, seed: int
+    lists: Sequence[Finalists],
+    tables: Sequence[np.ndarray],
+    values: Sequence[np.ndarray],
+    fold_of: Mapping[str, int],
+    trees: int,
+    seed: int,
 ) -> tuple[Regressor, float, float]:
     """A regression on what the expected iBLEU misses, how far it holds on unseen sources, and their iBLEU."""
 
@@ -158,7 +175,7 @@ def _fit_errors(
     table, sizes = np.concatenate(tables), list(map(len, values))
     expected = [finalists.expected for finalists in lists]
     errors = centred(map(np.subtract, values, expected))
-    groups = np.repeat(np.arange(len(sizes)), sizes)
+    groups = np.repeat([fold_of[finalists.found.source] for finalists in lists], sizes)
     guesses = np.split(held_out(table, errors, groups, min(trees, VALIDATION_TREES), seed, LEAF), np.cumsum(sizes[:-1]))
     trust = float(np.clip(np.linalg.lstsq(centred(guesses)[:, None], errors)[0][0], 0, 1))
     chosen = [

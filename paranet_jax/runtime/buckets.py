@@ -41,7 +41,7 @@ def pair_bucket(size: int, native: bool) -> int:
 def pivot_bucket(count: int) -> int:
     """Round up to 1, 2, 3, 4, 6, 8, 12, 16, 24... Hundreds fill a device, so they get steps of half the size."""
     power = 1 << max(0, count - 1).bit_length()
-    return count + -count % max(1, power // (4 if count <= 256 else 8))
+    return max(1, count + -count % max(1, power // (4 if count <= 256 else 8)))
 
 
 def bias_bucket(count: int) -> int:

@@ -55,8 +55,12 @@ class Metrics:
         self._events.close()
 
 
+def validation_curve(workdir: Path, metric: str) -> list[tuple[int, float]]:
+    """The step and the figure of each validation."""
+    records = map(json.loads, (workdir / "metrics.jsonl").read_text().splitlines())
+    return [(record["step"], record[key]) for record in records if (key := f"validation_{metric}") in record]
+
+
 def best_step(workdir: Path, metric: str) -> int:
     """The step with the best validation score. The run must have been validated."""
-    key, sign = f"validation_{metric}", 1 if metric == "loss" else -1
-    records = map(json.loads, (workdir / "metrics.jsonl").read_text().splitlines())
-    return int(min((sign * record[key], record["step"]) for record in records if key in record)[1])
+    return (min if metric == "loss" else max)(validation_curve(workdir, metric), key=lambda point: point[1])[0]

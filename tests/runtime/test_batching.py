@@ -4,7 +4,7 @@ import jax
 import pytest
 
 from paranet_jax import ParaNetError
-from paranet_jax.runtime import batching
+from paranet_jax.runtime import batching, buckets
 
 TEXTS = [f"the cat {word} a dog" for word in ("sees", "hears", "likes", "and", "not", "now", "here", "go")]
 
@@ -46,3 +46,7 @@ def test_out_of_memory_halves_the_pool_and_goes_on(translator, monkeypatch, room
     else:
         with pytest.raises(ParaNetError, match="too little memory for one sentence"):
             translator.translate(TEXTS)
+
+
+def test_a_model_with_no_pivots_still_has_a_row_and_hundreds_are_padded_less():
+    assert [buckets.pivot_bucket(count) for count in (0, 1, 3, 5, 9, 200, 600)] == [1, 1, 3, 6, 12, 256, 640]

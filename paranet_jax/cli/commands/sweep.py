@@ -1,10 +1,11 @@
 """Train and compare the arms of Zhou et al. on a prepared corpus."""
 
 import json
+import re
 import signal
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -34,6 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--workdir", required=True, metavar="DIR", help="for a folder for each run, and the report")
     add("--arms", nargs="+", type=str.lower, choices=ARMS, default=["single", "vsrc", "vtgt", "vmix"])
     add("--versions", nargs="+", type=int, default=[6, 11, 16, 22], metavar="N", help="(default: 6 11 16 22)")
+    add("--repeats", type=int, default=0, metavar="N", help="train Single N more times, with the next seeds")
     parser.epilog = "--config.KEY=VALUE overrides a key for all runs. The same command resumes."
     parser.set_defaults(overrides=())
 
@@ -53,6 +55,9 @@ def run(options: Namespace) -> None:
     if min(options.versions) < 3:
         raise ParaNetError("--versions counts the source and the target too, so give 3 or more")
     runs = _plan(base, options.arms, options.versions, version_names(root / "train.tsv"))
+    if options.repeats < 0 or (options.repeats and "single" not in runs):
+        raise ParaNetError("--repeats is how many more times Single is trained; give 0 or more, with single in --arms")
+    runs |= {f"single.{n}": replace(runs["single"], seed=base.seed + n) for n in range(1, options.repeats + 1)}
     source, target = base.arm.source, base.arm.target
     pairs = [pair for _, pair in read_rows(root / "test.tsv", [source, target]) if all(map(str.strip, pair))]
     if not pairs:
@@ -105,10 +110,22 @@ def _stored_outcome(path: Path, stamp: dict[str, Any]) -> dict[str, Any] | None:
 def _report(folder: Path, stamp: dict[str, Any], references: list[str], training: Iterable[str], target: str) -> None:
     """On every finished run in the folder, also those of other commands."""
     from paranet_jax.evaluation import arms
+    from paranet_jax.training.metrics import validation_curve
 
-    outcomes = filter(None, (_stored_outcome(path, stamp) for path in sorted(folder.glob("*/test.json"))))
-    report = arms.analyse((arms.Outcome(**outcome) for outcome in outcomes), references, training, target)
+    def outcomes() -> Iterator[arms.Outcome]:
+        for run in sorted(path.parent for path in folder.glob("*/test.json")):
+            if stored := _stored_outcome(run / "test.json", stamp):
+                curves = {
+                    metric: validation_curve(run, metric)
+                    for metric in ("bleu", "loss")
+                    if (run / "metrics.jsonl").exists()
+                }
+                repeat = re.fullmatch(r"single\.(\d+)", run.name)
+                yield arms.Outcome(**stored, repeat=int(repeat[1]) if repeat else 0, curves=curves)
+
+    report = arms.analyse(outcomes(), references, training, target)
     write_json(folder / "report.json", {"format_version": FORMAT_VERSION} | report)
     (folder / "report.md").write_text(text := arms.as_markdown(report), "utf-8")
     arms.plot(report, folder / "report.svg")
+    arms.plot_curves(report, folder / "curves.svg")
     print(text, end="")

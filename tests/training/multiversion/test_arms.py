@@ -91,6 +91,19 @@ def test_focus_is_a_share_of_the_pairs_and_other_text_is_matched_in_size(corpus,
     assert {key[:2] for key in drawn} == {("fr-a", "en-a")} and 2 * drawn.total() == 6 * len(corpus[1]["train"])
 
 
+def test_closeness_weighs_a_path_by_the_word_pairs_that_it_shares_with_the_target(tmp_path):
+    rows = [
+        "fr-a\ten-a\tfr-b\ten-b\tde-a",
+        "un deux\ta b c d e\tune deux\tA b, c x y\teins zwei",
+        "trois\tf g\t\t\tdrei",
+    ]
+    write_lines(tmp_path / "train.tsv", rows)
+    settings = arm_settings(tmp_path, "vmf", {"arm.closeness": 2, "arm.focus": 0.5})
+    weights = with_corpora(settings).data.corpora("train")["arm"].directions
+    others = {(a, "en-b"): 0.5**2 for a in ("fr-a", "fr-b", "de-a")} | {("fr-b", "en-a"): 1, ("de-a", "en-a"): 1}
+    assert weights == others | {("fr-a", "en-a"): 2.75}
+
+
 @pytest.mark.parametrize(
     ("name", "added"),
     [
@@ -160,6 +173,13 @@ def test_a_sweep_reports_resumes_and_leaves_a_model_that_restyles_and_pivots(cor
     assert main([*command, *flags(SMALL | tiny)]) == 0
     again = capsys.readouterr()
     assert again.out == first and "at step 4 of 4" in again.err
+
+    assert main([*command[:-1], "single", "--repeats", "1", *flags(SMALL | tiny)]) == 0
+    assert "| Single, seed + 1 | 2 |" in capsys.readouterr().out and "Dev loss" in (tmp_path / "curves.svg").read_text(
+        "utf-8"
+    )
+    curves = [run["dev"]["loss"] for run in json.loads((tmp_path / "report.json").read_bytes())["runs"]]
+    assert [[step for step, _ in curve] for curve in curves] == [[2, 4]] * 3 and curves[0] != curves[1]
 
     model = tmp_path / "vmix-4" / "model"
     assert Translator.load(model, "en-a", "en-b").target == "en-b"

@@ -27,6 +27,7 @@ _RERANKER_COLUMNS = {
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("reranker", metavar="DIR", help="what `paranet fit --reranker` saved")
+    parser.add_argument("--compare", metavar="M", help="add the first paraphrases of this preset or config")
     add_example_arguments(parser)
     add_running_arguments(parser.add_argument)
 
@@ -37,16 +38,15 @@ def run(options: Namespace) -> None:
 
     files = read_files(options)
     reranker = paranet_jax.Reranker.load(options.reranker, **model_overrides(options))
-    rows = measure_reranker(reranker, list(chain(*files.values())))
+    other = paranet_jax.ParaNet.load(options.compare, **model_overrides(options)) if options.compare else None
+    columns = _RERANKER_COLUMNS | ({"compared": options.compare} if other else {})
+    rows = measure_reranker(reranker, list(chain(*files.values())), other)
     parts = by_file(files)
     summary = {name: summarise_reranker(rows[part]) for name, part in parts.items()}
     if options.format == "json":
         print(json.dumps({"signature": reranker.signature, "summary": as_json(summary), "sentences": rows}))
         return
-    cells = [
-        [Path(name).name, str(len(rows[part])), *map(summary[name].get, _RERANKER_COLUMNS)]
-        for name, part in parts.items()
-    ]
-    table = markdown(["File", "Sentences", *_RERANKER_COLUMNS.values()], cells)
+    cells = [[Path(name).name, str(len(rows[part])), *map(summary[name].get, columns)] for name, part in parts.items()]
+    table = markdown(["File", "Sentences", *columns.values()], cells)
     print(f"## iBLEU\n\n`{reranker.signature}`\n\n{table}", end="")
     print("The paper has 0.291 to 0.299, on other sentences with more references.")
