@@ -172,7 +172,7 @@ def rewriter_folder(config: Config) -> str:
 def critic_folder(config: Config) -> str:
     if config.critic not in CRITICS:
         if config.critic and local(config.critic).is_dir():
-            return str(local(config.critic)) if address(config.critic) else config.critic
+            return config.critic
         raise ParaNetError(
             f"No such critic: {config.critic!r}; give {', '.join(CRITICS)} or a folder from `paranet critic`"
         )

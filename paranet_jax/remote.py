@@ -60,10 +60,10 @@ def local(name: Name) -> Path:
     with _COPYING, reaching(name) as top:
         listed = {copy_of(path): path for path in files_in(top)}
         for copy, original in listed.items():
-            stamp = _remote_stamp(original)
-            if _copied.get(copy) != (_local_stamp(copy), stamp):
+            current = _remote_stamp(original)
+            if _copied.get(copy) != (_local_stamp(copy), current):
                 download(original, copy)
-                _copied[copy] = _local_stamp(copy), stamp
+                _copied[copy] = _local_stamp(copy), current
         for gone in _copies_in(copy_of(name)) - listed.keys():
             gone.unlink(missing_ok=True)
             del _copied[gone]
@@ -75,10 +75,13 @@ def publish(name: Name) -> None:
     top = copy_of(name)
     with _COPYING, reaching(name) as destination:
         present = {path for path in (top, *top.rglob("*")) if path.is_file()}
-        for copy in sorted(present):
-            if _copied.get(copy, (None,))[0] != _local_stamp(copy):
-                upload(copy, original := destination / copy.relative_to(top))
-                _copied[copy] = _local_stamp(copy), _remote_stamp(original)
+        changed = [copy for copy in present if _copied.get(copy, (None,))[0] != _local_stamp(copy)]
+        # All are sent before any gets its name, and a folder's description is the last.
+        changed.sort(key=lambda copy: (copy.suffix == ".json", copy))
+        drafts = {copy: _drafted(copy, destination / copy.relative_to(top)) for copy in changed}
+        for copy, draft in drafts.items():
+            draft.replace(original := destination / copy.relative_to(top))
+            _copied[copy] = _local_stamp(copy), _remote_stamp(original)
         for gone in _copies_in(top) - present:
             (destination / gone.relative_to(top)).unlink(missing_ok=True)
             del _copied[gone]
@@ -99,6 +102,13 @@ def copy_of(name: Name) -> Path:
     return Path(_scratch().name, "gs:", *parts)
 
 
+def stamp(path: Path) -> tuple[Any, ...]:
+    """It changes when the file does. A copy has that of its original, and so the same in every process."""
+    if path in _copied:
+        return address(path.relative_to(_scratch().name)), *_copied[path][1]
+    return str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns
+
+
 def files_in(top: Any) -> list[Any]:
     if not top.is_dir():
         return [top] if top.exists() else []
@@ -113,11 +123,15 @@ def download(original: Any, copy: Path) -> None:
 
 
 def upload(copy: Path, original: Any) -> None:
-    """Under another name at first, because a client keeps what it has sent when it is interrupted."""
+    _drafted(copy, original).replace(original)
+
+
+def _drafted(copy: Path, original: Any) -> Any:
+    """Sent under another name, because a client keeps what it has sent when it is interrupted."""
     draft = original.with_name(f".{original.name}.partial")
     with copy.open("rb") as source, draft.open("wb") as target:
         shutil.copyfileobj(source, target, 2**24)
-    draft.replace(original)
+    return draft
 
 
 @cache

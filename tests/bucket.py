@@ -118,6 +118,7 @@ def bucket_server():
     """Gives the address of an empty bucket. The clients are kept from looking for credentials."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Bucket) as server, pytest.MonkeyPatch.context() as patch:
         vars(server).update(objects={}, drafts={}, numbers=count(1), lock=Lock(), block_on_close=False)
+        server.handle_error = lambda *_: None  # A client drops a request that it no longer needs.
         settings = {
             "STORAGE_EMULATOR_HOST": f"http://127.0.0.1:{server.server_port}",
             "TENSORSTORE_GCS_HTTP_URL": f"http://127.0.0.1:{server.server_port}",

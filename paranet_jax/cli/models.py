@@ -3,7 +3,6 @@
 from argparse import Namespace
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import paranet_jax
@@ -78,7 +77,7 @@ def model_settings(config: Config, overrides: Mapping[str, Any]) -> dict[str, An
 
 def critic_digests(config: Config) -> list[str]:
     """Of its weights and its calibration, either of which may have been replaced since a run was stopped."""
-    folder = Path(critic_folder(config)).expanduser()
+    folder = local(critic_folder(config))
     paths = sorted([*folder.glob("*.safetensors"), *folder.glob("calibration.json")])
     return [file_digest(path)[:12] for path in paths] or [config.critic]
 

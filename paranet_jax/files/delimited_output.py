@@ -13,6 +13,7 @@ _SIGNED_NUMBER = re.compile(r"\s*+[+-][\d.,]*\d\.?([eE][+-]?\d++)? ?%?\s*+")
 _INNER = r"""(?="{0,9}(?:=\S|[+\-@][\w(][^\s(|!]{0,60}[(|!]))"""
 _INNER_FORMULA = re.compile(rf"([,;\t\r\n]){_INNER}")
 _INNER_MARK = re.compile(rf"([,;\t\r\n])'{_INNER}")
+_NEEDS_CARE = re.compile(r"""[=+\-@,;"\t\r\n]""")
 
 
 class DelimitedWriter:
@@ -38,6 +39,8 @@ class DelimitedWriter:
 
 def delimited_line(values: Iterable[Any], delimiter: str, verbatim: bool) -> str:
     def written(index: int, cell: str) -> str:
+        if not (_NEEDS_CARE.search(cell) or delimiter in cell):
+            return cell
         # A spreadsheet that expects another delimiter splits the cell there, and heeds only the quotes of the first.
         splits = not verbatim and _INNER_FORMULA.search(cell)
         if splits and index:

@@ -5,23 +5,25 @@ has all there is so far. At the end, the whole output takes the parts' place.
 """
 
 import json
+import logging
 import re
 import shutil
-import time
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count, takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Timer
 from typing import Any
 
 from paranet_jax import remote
-from paranet_jax.errors import require_version
+from paranet_jax.errors import ParaNetError, require_version
 from paranet_jax.files.journal import Journal
 
 VERSION = 1
 _SECONDS_BETWEEN_PARTS = 60.0
+_PIECE = 2**24
 _PART = re.compile(r"(\d+)-(\d+)\.zip")
 
 
@@ -40,9 +42,13 @@ class _InBucket(Staged):
         super().__init__(folder / Path(name).name)
         self._name, self._journal = name, Journal(self.path)
         self._files = {"output": self.path, "journal": self._journal.path, "rows": self._journal.rows_path}
-        self._sent, self._number, self._due = dict.fromkeys(self._files, 0), 0, 0.0
-        self._written = False
+        self._sent, self._number = dict.fromkeys(self._files, 0), 0
+        self._sizes: dict[str, int] = {}
+        """At the end of the last row."""
+        self._timer: Timer | None = None
         with remote.reaching(name) as output:
+            if "/" not in remote.address(name).removeprefix("gs://") or name.endswith("/") or output.is_dir():
+                raise ParaNetError(f"Cannot write {name}; name a file in the bucket")
             self._earlier = _parts(output)
             self.exists = bool(self._earlier) or output.exists()
         self._run = 1 + max((run for run, _ in self._earlier), default=0)
@@ -59,35 +65,42 @@ class _InBucket(Staged):
                     remote.download(original, path)
 
     def row_written(self) -> None:
-        if not self._written:
-            self._written, self._due = True, time.monotonic() + _SECONDS_BETWEEN_PARTS
-        if time.monotonic() >= self._due:
-            self._send()
+        self._sizes = {member: path.stat().st_size for member, path in self._files.items() if path.exists()}
+        if not (self._timer and self._timer.is_alive()):
+            # Rows come in bursts, and the last of one must not wait for the next.
+            self._timer = Timer(_SECONDS_BETWEEN_PARTS, self._send_or_warn)
+            self._timer.start()
 
     def close(self) -> None:
-        if (self._written or self._earlier) and self._journal.has_ended():
+        if self._timer:
+            self._timer.cancel()
+            self._timer.join()
+        if (self._sizes or self._earlier) and self._journal.has_ended():
             with remote.reaching(self._name) as output:
                 for path in (self.path, self._journal.path):
                     remote.upload(path, output.with_name(path.name))
                 _delete(_parts(output))
-        elif self._written:
+        elif self._sizes:
             self._send()
 
+    def _send_or_warn(self) -> None:
+        try:
+            self._send()
+        except (ParaNetError, OSError) as error:
+            logging.getLogger("paranet_jax").warning(f"paranet: {error}. The next part will have these rows too")
+
     def _send(self) -> None:
-        draft, sent = self.path.with_name(f"{self.path.name}.zip"), dict(self._sent)
+        draft, sizes = self.path.with_name(f"{self.path.name}.zip"), self._sizes
         with zipfile.ZipFile(draft, "w") as archive:
             archive.comment = str(VERSION).encode()
-            for member, path in self._files.items():
-                if path.exists():
-                    with path.open("rb") as source, archive.open(member, "w", force_zip64=True) as target:
-                        source.seek(sent[member])
-                        shutil.copyfileobj(source, target)
-                        sent[member] = source.tell()
+            for member, size in sizes.items():
+                with self._files[member].open("rb") as source, archive.open(member, "w", force_zip64=True) as target:
+                    for start in range(source.seek(self._sent[member]), size, _PIECE):
+                        target.write(source.read(min(_PIECE, size - start)))
         with remote.reaching(self._name) as output:
             remote.upload(draft, _folder(output) / f"{self._run}-{self._number}.zip")
-            _delete(self._earlier)
-        self._earlier, self._sent, self._number = {}, sent, self._number + 1
-        self._due = time.monotonic() + _SECONDS_BETWEEN_PARTS
+            earlier, self._earlier, self._sent, self._number = self._earlier, {}, self._sent | sizes, self._number + 1
+            _delete(earlier)
 
 
 @contextmanager

@@ -147,7 +147,7 @@ def _net_for_manifest(
         raise ParaNetError(f"{folder} needs the pivot language {missing[0]}; load the models with it")
     else:
         # A critic in a folder may have moved, so a folder that the net names is tried instead.
-        found_here = config.critic in CRITICS or (net.routes.config.critic in CRITICS and Path(config.critic).is_dir())
+        found_here = config.critic in CRITICS or (net.routes.config.critic in CRITICS and local(config.critic).is_dir())
         critic = {"critic": config.critic} if found_here else {}
         net = net.varied(**{key: getattr(config, key) for key in _SHAPING}, **critic)
     current, former = (_models(net, "critic" in manifest["models"], spelling) for spelling in (0, -1))

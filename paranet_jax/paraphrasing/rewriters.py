@@ -12,7 +12,7 @@ from paranet_jax.errors import ParaNetError
 from paranet_jax.pivoting.pivots import Pivot
 from paranet_jax.pivoting.routes import MAX_SOURCE_TOKENS, Routes
 from paranet_jax.presets import REWRITERS, rewriter_folder
-from paranet_jax.runtime.batching import Hypothesis, Request
+from paranet_jax.runtime.batching import Request
 from paranet_jax.search.logit_bias import LogitBias
 from paranet_jax.search.loop import Rules
 from paranet_jax.similarity.critic import critic_of
@@ -91,14 +91,16 @@ class Rewriters:
         """Made on first use, since scoring and aligning do without it."""
         return self.routes.models.load(self.base_model, merged=self._adapter)
 
-    def search(self, rules: Rules, asked: Sequence[Asked]) -> list[list[Hypothesis]]:
+    def search(self, rules: Rules, asked: Sequence[Asked]) -> list[list[tuple[Tokens, float]]]:
+        """Plain tuples, which pickle several times as fast."""
+
         def request(tokens: Tokens, weight: float, pivots: Sequence[Pivot], *rest: Any) -> Request:
             return self.ensemble.request(
                 [WeightedSource(self.engine, tokens, weight, None), *self.routes.sources(pivots)], *rest
             )
 
         found = dict(self.ensemble.search(rules, dict(enumerate(starmap(request, asked)))))
-        return [found[number] for number in range(len(asked))]
+        return [[hypothesis[:] for hypothesis in found[number]] for number in range(len(asked))]
 
     def logits(self, pairs: Sequence[Pair]) -> list[list[float]]:
         """The critic's."""

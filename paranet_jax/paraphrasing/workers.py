@@ -29,8 +29,11 @@ _idle: list["_Worker"] = []
 
 class _Worker:
     def __init__(self) -> None:
-        environment = os.environ | {"JAX_PLATFORMS": "cpu", "PYTHONPATH": os.pathsep.join(sys.path)}
-        command = [sys.executable, "-c", f"from {__name__} import _serve; _serve()"]
+        environment = os.environ | {
+            "JAX_PLATFORMS": "cpu",
+            "PYTHONPATH": os.pathsep.join(entry or "." for entry in sys.path),
+        }
+        command = [sys.executable, "-P", "-c", f"from {__name__} import _serve; _serve()"]
         self._process: Any = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment, start_new_session=True
         )

@@ -24,6 +24,7 @@ from paranet_jax.kernels.library import instruction_set
 from paranet_jax.models.adapters import adapter_shapes, merged
 from paranet_jax.models.deberta import Deberta
 from paranet_jax.models.protocol import Tensors
+from paranet_jax.remote import stamp
 from paranet_jax.runtime.allocator import release_free_memory
 from paranet_jax.runtime.compiling import LARGE_MODEL
 from paranet_jax.runtime.devices import Blueprint, PlacedModel, cache_bytes_per_token, place, taken_apart, working_on
@@ -55,7 +56,7 @@ class Loaded(NamedTuple):
 @jax.enable_x64(False)
 def load_weights(recipe: Recipe, dtype: str, mesh: Mesh) -> Loaded:
     tensors = TensorReader(recipe.files)
-    sources = [(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in tensors.paths]
+    sources = list(map(stamp, tensors.paths))
     worth_keeping = dtype == "int8" and sum(size for _, size, _ in sources) >= LARGE_MODEL
     if not worth_keeping or (folder := cache_folder("weights")) is None:
         return _built(recipe, tensors, mesh)

@@ -106,12 +106,12 @@ def _both_orders(
     return np.array([(found[a, b], found[b, a]) for a, b in pairs], float)
 
 
-_OPENED: WeakKeyDictionary[Engines, dict[str, Critic]] = WeakKeyDictionary()
+_OPENED: WeakKeyDictionary[Engines, dict[tuple[str, str], Critic]] = WeakKeyDictionary()
 
 
 def critic_of(routes: Routes) -> Critic:
     """The one that the config names. Routes that share their models share it too."""
-    opened, folder = _OPENED.setdefault(routes.models, {}), critic_folder(routes.config)
-    if folder not in opened:
-        opened[folder] = Critic(folder, routes.models.dtype, routes.models.hardware)
-    return opened[folder]
+    opened, key = _OPENED.setdefault(routes.models, {}), (routes.config.critic, routes.config.language)
+    if key not in opened:
+        opened[key] = Critic(critic_folder(routes.config), routes.models.dtype, routes.models.hardware)
+    return opened[key]

@@ -71,7 +71,7 @@ def _numbered(grams: list[str]) -> set[str]:
 @lru_cache(_REMEMBERED)
 def _ngrams(text: str) -> list[set[str]]:
     grams, bag = word_bag(text)
-    found, spaced = [bag], [f" {word}" for word in grams]
+    found, spaced = [bag], list(map(" ".__add__, grams))
     for order in _ORDERS[:-1]:
         grams = list(map(add, grams, spaced[order:]))
         found.append(_numbered(grams))

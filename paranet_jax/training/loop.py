@@ -71,7 +71,7 @@ class Trainer:
                 if stopping:
                     break
         finished = progress.step == progress.last_step
-        if finished and not gather(self._workdir.model.exists())[0]:
+        if finished and not gather(any(self._workdir.model.glob("*.json")))[0]:
             progress.best_step = progress.step
             self._export(to_host(self._state.weights))
         return finished

@@ -3,6 +3,7 @@
 import dataclasses
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple, cast
 
 import jax.numpy as jnp
@@ -71,6 +72,7 @@ class Ensemble:
         return paraphrase_length(self.tokenizer, text, self.max_tokens)
 
 
+@lru_cache(8)
 def paraphrase_length(tokenizer: Tokenizer, text: str, limit: int) -> int:
     """The most tokens that a paraphrase of the text may have."""
     return min(limit, 2 * len(tokenizer.encode(text)) + 8)

@@ -1,6 +1,7 @@
 """`gs://` inputs, models and outputs, on a stand-in."""
 
 import gzip
+from pathlib import Path
 
 import pytest
 from etils import epath
@@ -9,6 +10,8 @@ from paranet_jax import ParaNet, ParaNetError, Translator, remote
 from paranet_jax.cli import outputs
 from paranet_jax.cli.main import main
 from paranet_jax.files import parts
+from paranet_jax.files.output import open_output
+from paranet_jax.files.table import Row
 from tests import tiny
 
 PAIRS = "a,b\n" + "".join(f"{a}.,{b}.\n" for a, b in zip(tiny.texts(12, 1), tiny.texts(12, 2), strict=True))
@@ -51,6 +54,7 @@ def test_an_output_goes_up_in_parts_and_resumes_from_them(place, config_file, tm
 
         with monkeypatch.context() as patch:
             patch.setattr(parts, "_SECONDS_BETWEEN_PARTS", 0)
+            patch.setattr(parts.Timer, "start", parts.Timer.run)
             patch.setattr(parts._InBucket, "close", lambda _: None)
             patch.setattr(outputs.RecordWriter, "write", dying)
             assert main([*command, *flags]) == 130
@@ -76,6 +80,8 @@ def test_an_output_goes_up_in_parts_and_resumes_from_them(place, config_file, tm
     ("arguments", "message"),
     [
         ("score -i {0}/in.csv -o {0}/in.csv --overwrite", "is also the input"),
+        ("score -i {0}/in.csv -o {0} --overwrite", "name a file in the bucket"),
+        ("score -i {0}/in.csv -o gs://stand-in/ --overwrite", "name a file in the bucket"),
         ("score -i {0}/missing.csv", "No such file: gs://"),
         ("score -i {0}/in.csv -o gs://no-such-bucket/out.csv", "Cannot use gs://no-such-bucket/out.csv"),
         ("score -i {0}/in.csv --cache {0}/cache.db", "The cache cannot be in a bucket"),
@@ -95,3 +101,23 @@ def test_a_folder_that_a_command_writes_is_uploaded(place, capsys):
     command = ["lexicon", "--source", f"{place}/text.fr", "--target", f"{place}/text.en", "-o", f"{place}/fr-en"]
     assert main(command) == 0 and "chat\tcat" in (place / "fr-en" / "lexicon.tsv").read_text()
     assert main(command) == 1 and "--overwrite" in capsys.readouterr().err
+
+
+def test_rows_go_up_while_the_job_waits_for_more(place, monkeypatch):
+    monkeypatch.setattr(parts, "_SECONDS_BETWEEN_PARTS", 0.5)
+    rows = [Row(number, [str(number)]) for number in range(3)]
+    with open_output(f"{place}/out.txt", "", iter(rows), settings={}, digest=None) as output:
+        for row in rows:
+            output.write(row, f"{row.line}\n")
+        output._stage._timer.join()
+        with open_output(f"{place}/out.txt", "", iter(rows), settings={}, digest=None, resume=True) as elsewhere:
+            assert elsewhere.done > 0 and not elsewhere.finished
+
+
+def test_a_critic_in_a_bucket_is_needed_only_until_it_is_loaded(place, settings, critic, net):
+    for path in Path(critic).iterdir():
+        remote.upload(path, place / path.name)
+    found = ParaNet.load(settings, critic=str(place))
+    assert found.score("a cat", "a dog", measure="equivalence") == net.score("a cat", "a dog", measure="equivalence")
+    place.rmtree()
+    assert found.score("a cat", "the dog", measure="equivalence")[0] > 0

@@ -61,7 +61,7 @@ def run(options: Namespace) -> None:
     from paranet_jax.checkpoints.critics import CALIBRATION, HEAD_WEIGHTS, write_calibration
     from paranet_jax.paraphrasing.rating import Rater
 
-    start, workdir = Path(critic_folder(config)).expanduser(), adapter_workdir(folder, options.overwrite)
+    start, workdir = local(critic_folder(config)), adapter_workdir(folder, options.overwrite)
     if workdir.exists() and not options.epochs:
         raise ParaNetError(f"{folder} holds an unfinished run; resume it with its --epochs, or add --overwrite")
     if options.epochs:
