@@ -5,6 +5,7 @@ The first run records those, which takes about ten minutes on two cores. Writes 
 
 import argparse
 import csv
+import gc
 import pickle
 import time
 from collections.abc import Sequence
@@ -61,6 +62,7 @@ def _record(job: str, rows: Rows, path: Path) -> None:
 
 def _replay(job: str, through_files: bool, rows: Rows, path: Path) -> tuple[float, int, float | None]:
     recorded: Recording = pickle.loads(path.read_bytes())
+    gc.freeze()  # A real job has no recording for the collector to scan.
     run = _from_file if through_files else _in_python
     with as_accelerator(), replaying(recorded) as usage:
         run(net := ParaNet.load(), job, rows[:_WARM_UP])

@@ -1,6 +1,7 @@
 """Rating rewrites: what the critic says about each, what words changed, and the probabilities that this comes to."""
 
 import math
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from operator import mul
 from typing import NamedTuple
@@ -90,15 +91,15 @@ def promise(source: str, rewrite: str, log_prob: float) -> float:
 
 def _word_counts(source: str, rewrite: str) -> dict[str, float]:
     (_, old), (_, new) = word_bag(source), word_bag(rewrite)
-    lost, added = [len(word.rstrip()) for word in old - new], [word.rstrip() for word in new - old]
-    long_added, growth = [word for word in added if len(word) > 3], math.log((len(rewrite) + 10) / (len(source) + 10))
+    lost, added = sorted(map(len, map(str.rstrip, old - new))), list(map(str.rstrip, new - old))
+    gained, growth = sorted(map(len, added)), math.log((len(rewrite) + 10) / (len(source) + 10))
     return {
         "shorter": max(0, -growth),
         "longer": max(0, growth),
-        "lost_words": math.log1p(len([size for size in lost if size > 3])),
-        "added_words": math.log1p(len(long_added)),
-        "net_lost": max(0, len([size for size in lost if size > 2]) - len([word for word in added if len(word) > 2])),
-        "repeated": min(3, len(old.intersection(long_added))),
+        "lost_words": math.log1p(len(lost) - bisect(lost, 3)),
+        "added_words": math.log1p(len(gained) - bisect(gained, 3)),
+        "net_lost": max(0, len(lost) - bisect(lost, 2) - len(gained) + bisect(gained, 2)),
+        "repeated": min(3, sum(len(word) > 3 for word in old.intersection(added))),
     }
 
 

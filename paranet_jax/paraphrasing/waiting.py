@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, tee
+from itertools import chain, repeat, tee
 
 from paranet_jax.text.edits import applied, edits_between
 from paranet_jax.text.metrics import are_apart
@@ -25,13 +25,14 @@ class Waiting:
 
     def add(self, rewrites: Iterable[str]) -> None:
         """As the models wrote them, the likeliest first. They go before those that wait already."""
-        self._queue = chain(self._allowed(self._restored(rewrites)), self._queue)
+        self._queue = chain(self._allowed(self._restored(dict.fromkeys(rewrites))), self._queue)
 
     def add_single_edits(self, rewrites: Sequence[str]) -> None:
         """The source with one change that these rewrites agree on. A poor rewrite often has a sound part."""
         votes: dict[str, float] = defaultdict(float)
+        edits = {rewrite: edits_between(self._sentence, rewrite) for rewrite in set(rewrites[:_EDITED])}
         for rank, rewrite in enumerate(rewrites[:_EDITED]):
-            for edit in edits_between(self._sentence, rewrite):
+            for edit in edits[rewrite]:
                 votes[applied(self._sentence.text, [edit])] += 1 / (1 + rank // 2)
         self._queue = chain(self._allowed(sorted(votes, key=lambda text: -votes[text])), self._queue)
 
@@ -43,7 +44,7 @@ class Waiting:
         self._queue, ahead = tee(self._queue)
         taken: list[str] = []
         for text in ahead:
-            if text not in self._taken and all(are_apart(text, other, apart) for other in (*taken, *unlike)):
+            if text not in self._taken and all(map(are_apart, repeat(text), (*taken, *unlike), repeat(apart))):
                 taken.append(text)
                 if len(taken) == count:
                     break

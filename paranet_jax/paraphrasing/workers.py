@@ -134,7 +134,7 @@ def _serve() -> None:
     incoming, outgoing, sys.stdout = sys.stdin.buffer, sys.stdout.buffer, sys.stderr
     work: Any = None
     gc.freeze()
-    gc.set_threshold(100_000)  # A block's many small objects would be scanned again and again.
+    gc.disable()  # A block's many small objects would be scanned again and again.
     with suppress(EOFError, BrokenPipeError):  # The parent has gone.
         while True:
             new, texts = pickle.load(incoming)
@@ -143,3 +143,4 @@ def _serve() -> None:
                 _send(outgoing, ("done", work(_Asking(outgoing, incoming), texts)))
             except ParaNetError as error:
                 _send(outgoing, ("failed", error))
+            gc.collect()

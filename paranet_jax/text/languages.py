@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise, permutations
 
-from paranet_jax.text.words import Memo, plain_words
+from paranet_jax.text.words import Memo, remembered_words
 
 _AUXILIARY = r"(?:am|is|are|was|were|do|does|did|has|have|had|can|could|may|might|must|shall|should|will|would|won)"
 _YES_OR_NO = re.compile(rf"\W*{_AUXILIARY}(?:n?['’]t)?\b.*\?\W*", re.I)
@@ -67,16 +67,13 @@ def standard_code(code: str) -> str:
 
 
 def _is_sound_english(source: str, text: str) -> bool:
-    before, after = plain_words(source), plain_words(text)
+    before, after = remembered_words(source), remembered_words(text)
     old, new = list(filter(_PERSONS.get, before)), list(filter(_PERSONS.get, after))
-    gone, come = ({_PERSONS[word] for word in a if a.count(word) > b.count(word)} for a, b in ((old, new), (new, old)))
-    # "It" comes and goes with the construction, as in "it is likely".
-    known = {_PERSONS[word] for word in ("it", *old)}
+    if old != new and _changes_person(old, new):
+        return False
     return not (
         ("?" in source and _YES_OR_NO.fullmatch(source) and not _YES_OR_NO.fullmatch(text))
         or ("?" in text and _UNINVERTED.fullmatch(text) and not _UNINVERTED.fullmatch(source))
-        or (gone - come and come - gone)
-        or come - known
         or _swaps_beside_the_same_word(before, after)
         or (
             ("a" in after or "an" in after)
@@ -84,6 +81,12 @@ def _is_sound_english(source: str, text: str) -> bool:
             and len(wrong) > len(_WRONG_ARTICLE.findall(source))
         )
     )
+
+
+def _changes_person(old: list[str], new: list[str]) -> bool:
+    gone, come = ({_PERSONS[word] for word in a if a.count(word) > b.count(word)} for a, b in ((old, new), (new, old)))
+    # "It" comes and goes with the construction, as in "it is likely".
+    return bool((gone - come and come - gone) or come - {_PERSONS[word] for word in ("it", *old)})
 
 
 def _swaps_beside_the_same_word(source: list[str], text: list[str]) -> bool:
@@ -104,7 +107,8 @@ def _swaps_beside_the_same_word(source: list[str], text: list[str]) -> bool:
 @cache
 def _counter(words: str) -> Callable[[str], int]:
     pattern = re.compile(rf"\b(?:{words})\b", re.I)
-    return Memo(lambda chunk: len(pattern.findall(chunk))).__getitem__
+    in_word = Memo(lambda chunk: len(pattern.findall(chunk))).__getitem__
+    return lru_cache(4)(lambda text: sum(map(in_word, text.split())))
 
 
 @dataclass(frozen=True)
@@ -121,7 +125,7 @@ class Language:
     """Whether a rewording of a source avoids the faults that the translators rate too kindly."""
 
     def negation_count(self, text: str) -> int:
-        return sum(map(_counter(self.negations), text.split())) if self.negations else 0
+        return _counter(self.negations)(text) if self.negations else 0
 
     def is_sound(self, source: str, text: str) -> bool:
         keeps_negation = self.negation_count(source) == self.negation_count(text)

@@ -13,7 +13,7 @@ from sacrebleu import BLEU
 
 from paranet_jax.text.differences import differences
 from paranet_jax.text.languages import short_code
-from paranet_jax.text.words import plain_words
+from paranet_jax.text.words import plain_words, remembered_words
 
 REWORDED = 0.8
 """A text counts as reworded if its `overlap` with the source is below this."""
@@ -55,7 +55,7 @@ def ibleu(text: str, source: str, references: Sequence[str]) -> float:
 @lru_cache(_REMEMBERED)
 def word_bag(text: str) -> tuple[list[str], set[str]]:
     """Its plain words, and the set of them in which each repeat of a word has one more space after it."""
-    return (words := plain_words(text)), _numbered(words)
+    return (words := remembered_words(text)), _numbered(words)
 
 
 def _numbered(grams: list[str]) -> set[str]:

@@ -124,6 +124,8 @@ class RewriteReader(PassageReader):
         """With the user's spans, case, quotes and end punctuation. None if one of them has no sure place."""
         if not WORD.search(rewrite) or not (rewrite := _with_ending(sentence, as_typed(rewrite))):
             return None
+        if all(span.stand_in is None for span in sentence.spans):
+            return _with_quotes(sentence.text, _cased(sentence, _with_first_letter(sentence, rewrite)))
         spans, gaps = _span_changes(sentence, rewrite, self.reorder), _gap_changes(sentence, rewrite)
         if spans is None or gaps is None:
             return None
@@ -138,6 +140,8 @@ class RewriteReader(PassageReader):
 
 def _with_ending(sentence: Sentence, rewrite: str) -> str:
     """Empty if a question has become a statement or the reverse."""
+    if sentence.shown[-2:] == rewrite[-2:] and rewrite[-2:-1].isalnum():
+        return rewrite
     old, new = (next(_ENDING.finditer(text, len(text.rstrip(".?!:;,\"')]\n")))) for text in (sentence.shown, rewrite))
     if old[1] == new[1]:
         return rewrite
@@ -244,7 +248,7 @@ def _cased(sentence: Sentence, words: str) -> str:
 def _with_quotes(source: str, text: str) -> str | None:
     """In the source's typography. None if a quote or a bracket is lost or added."""
     plain_source, plain_text = as_typed(source), as_typed(text)
-    if any(plain_source.count(sign) != plain_text.count(sign) for sign in _PAIRED_SIGNS):
+    if list(map(plain_source.count, _PAIRED_SIGNS)) != list(map(plain_text.count, _PAIRED_SIGNS)):
         return None
     if source.isascii() and text.isascii():
         return text

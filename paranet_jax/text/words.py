@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import TypeVar
 
 from paranet_jax.errors import ParaNetError
@@ -55,6 +56,10 @@ def plain_words(text: str) -> list[str]:
     if (typed := as_typed(text)).isascii():
         return typed.encode().translate(_PLAIN_ASCII).decode().split()
     return _PLAIN_WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+
+
+remembered_words = lru_cache(256)(plain_words)
+"""For the rewrites of one sentence, which are compared many times. The lists must not be changed."""
 
 
 def as_typed(text: str) -> str:
