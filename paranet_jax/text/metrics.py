@@ -24,6 +24,7 @@ ALPHA = 0.8
 _STANDARD = BLEU(smooth_method="add-k", effective_order=True)
 _REMEMBERED = 256
 """Enough for the rewrites of one sentence."""
+_AS_BLANKS = str.maketrans("01", " \t")
 _ORDERS = (1, 2, 3, 4)
 _CHINESE = ("zh", "cmn", "yue", "wuu", "lzh")
 _UNSPACED = ("ja", "th", "lo", "km", "my", "bo")
@@ -54,17 +55,17 @@ def ibleu(text: str, source: str, references: Sequence[str]) -> float:
 
 @lru_cache(_REMEMBERED)
 def word_bag(text: str) -> tuple[list[str], set[str]]:
-    """Its plain words, and the set of them in which each repeat of a word has one more space after it."""
+    """Its plain words, and the set of them in which each repeat of a word has its number after it, in blanks."""
     return (words := remembered_words(text)), _numbered(words)
 
 
 def _numbered(grams: list[str]) -> set[str]:
     if len(found := set(grams)) < len(grams):
-        found = set()
+        repeats = dict.fromkeys(found, -1)
         for gram in grams:
-            while gram in found:
-                gram += " "
-            found.add(gram)
+            if number := repeats[gram] + 1:
+                found.add(gram + f"{number:b}".translate(_AS_BLANKS))
+            repeats[gram] = number
     return found
 
 
@@ -79,7 +80,7 @@ def _ngrams(text: str) -> list[set[str]]:
 
 
 def overlap(text: str, source: str) -> float:
-    """BLEU on lower-cased words, with no punctuation. It is sacreBLEU's figure, in a tenth of its time."""
+    """BLEU on lower-cased words, with no punctuation. It is sacreBLEU's figure, in a fraction of its time."""
     written, wanted = _ngrams(text), _ngrams(source)
     if not (precision := len(written[0] & wanted[0]) / max(1, len(written[0]))):
         return 0.0
