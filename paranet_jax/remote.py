@@ -1,5 +1,6 @@
 """`gs://` paths. What is read or written there has a copy on this machine for as long as the process runs."""
 
+import logging
 import os
 import re
 import shutil
@@ -43,6 +44,7 @@ def reaching(name: Name) -> Iterator[Any]:
     from etils import epath
 
     fsspec.config.conf.setdefault("gcs", {}).setdefault("use_listings_cache", False)  # Other hosts write there too.
+    logging.getLogger("gcsfs").addFilter(_has_no_traceback)
     try:
         yield epath.Path(address(name))
     except ParaNetError:
@@ -51,6 +53,11 @@ def reaching(name: Name) -> Iterator[Any]:
         raise ParaNetError(
             f"Cannot use {address(name)} ({first_line(error)}); check its name, your credentials and the local disk"
         ) from error
+
+
+def _has_no_traceback(record: logging.LogRecord) -> bool:
+    """The client logs one when it gives up, and the error then says the same in a line."""
+    return not record.exc_info
 
 
 def local(name: Name) -> Path:
