@@ -202,14 +202,11 @@ class RewriteMethod:
 
     def _ranked(self, sentence: Sentence, hypotheses: Iterable[tuple[Tokens, float]]) -> list[str]:
         """Those that ended within the maximum length. The likeliest come first, in the order of their promise."""
-        whole = sorted(
-            (found for found in hypotheses if found[0][-1] == self._tokenizer.end), key=lambda found: -found[1]
-        )
-        texts, first = [self._tokenizer.decode(tokens) for tokens, _ in whole], _LIKELIEST * self._effort
-        promises = [promise(sentence.shown, text, found[1]) for text, found in zip(texts[:first], whole, strict=False)]
-        return [texts[place] for place in sorted(range(len(promises)), key=lambda place: -promises[place])] + texts[
-            first:
-        ]
+        whole = [(tokens, log_prob) for tokens, log_prob in hypotheses if tokens[-1] == self._tokenizer.end]
+        outputs = [(self._tokenizer.decode(tokens), log_prob) for tokens, log_prob in whole]
+        outputs.sort(key=lambda output: -output[1])
+        likeliest = sorted(outputs[: _LIKELIEST * self._effort], key=lambda output: -promise(sentence.shown, *output))
+        return [text for text, _ in (*likeliest, *outputs[len(likeliest) :])]
 
     def _used(self, sentence: Sentence, foreign: Sequence[Pivot]) -> list[Pivot]:
         """The source, then the foreign pivots, by their weights in the mixture. Those outside it weigh nothing."""

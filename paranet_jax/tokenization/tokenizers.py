@@ -13,7 +13,7 @@ from jaxtyping import Bool, Float, Int
 from sentencepiece import SentencePieceProcessor
 
 from paranet_jax.storage import digest
-from paranet_jax.text.words import REMEMBERED_WORDS, WORD_OR_SIGN, lowered
+from paranet_jax.text.words import REMEMBERED_WORDS, WORD_OR_SIGN
 
 TAG_MARK = "\ufdd0"
 """A Unicode noncharacter, which starts each tag, so that no ordinary text is read as one."""
@@ -253,9 +253,9 @@ def sentencepiece_model(description: dict[str, Any]) -> bytes:
     return model.SerializeToString()
 
 
-def spelling(tokenizer: Tokenizer, text: str, prompt: str = "", lower: bool = False) -> Bool[np.ndarray, "word token"]:
+def spelling(tokenizer: Tokenizer, text: str, prompt: str = "") -> Bool[np.ndarray, "word token"]:
     """Which tokens of the prompt and text overlap each word of the text. The end token is left out."""
-    tokens = np.array(tokenizer.places(prompt + (lowered(text) if lower else text)), int).reshape(-1, 2) - len(prompt)
+    tokens = np.array(tokenizer.places(prompt + text), int).reshape(-1, 2) - len(prompt)
     spans = np.array([word.span() for word in WORD_OR_SIGN.finditer(text)], int).reshape(-1, 2)
     return (spans[:, :1] < tokens[:, 1]) & (tokens[:, 0] < spans[:, 1:])
 

@@ -8,7 +8,7 @@ import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from paranet_jax.runtime.devices import kind_of, make_mesh, spare_cores
+from paranet_jax.runtime.devices import choose_dtype, kind_of, make_mesh, spare_cores
 from paranet_jax.training.batches import Batch, Share
 
 _AXIS = "data"
@@ -54,7 +54,7 @@ def product_type(dtype: str) -> str:
     """The type of matrix products that the `dtype` setting means on this device."""
     if dtype != "auto":
         return dtype
-    if (kind := kind_of(make_mesh())).platform != "cpu":
-        return "bfloat16" if kind.has_bfloat16 else "float32"
+    if kind_of(mesh := make_mesh()).platform != "cpu":
+        return choose_dtype(dtype, mesh)
     description = Path("/proc/cpuinfo")
     return "bfloat16" if description.exists() and "bf16" in description.read_text() else "float32"
