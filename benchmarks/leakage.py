@@ -42,9 +42,8 @@ def print_table(options: argparse.Namespace) -> None:
     rows = []
     for half, leak in enumerate(_LEAKS):
         metric = {"BLEU": corpus_bleu(options.target, references[half::2])}
-        clean, leaky = PairedTest([(name, found[half::2]) for name, found in runs], metric, None, "bs", 1000)()[1][
-            "BLEU"
-        ]
+        test = PairedTest([(name, found[half::2]) for name, found in runs], metric, None, "bs", 1000)
+        clean, leaky = test()[1]["BLEU"]
         figures = (f"{result.score:.1f} ± {result.ci:.1f}" for result in (clean, leaky))
         rows.append([leak, str(len(references[half::2])), *figures, f"{leaky.p_value:.3f}"])
     print(markdown(["What training saw of a test verse", "Verses", "BLEU, clean", "BLEU, leaky", "p"], rows), end="")
@@ -55,7 +54,7 @@ def print_table(options: argparse.Namespace) -> None:
     print(f"On {len(sources)} of its own training pairs, the clean model has a BLEU of {trained.score:.1f}.")
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("step", choices=("corpus", "table"))
     parser.add_argument("clean", type=Path, help="a prepared corpus, or for `table`, a run of a sweep on it")
@@ -63,7 +62,7 @@ def main() -> None:
     parser.add_argument("--corpus", type=Path, default=Path("bible"), help="for `table`: the clean one")
     parser.add_argument("--source", default="fr-segond")
     parser.add_argument("--target", default="en-kjv")
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
     (write_corpus if options.step == "corpus" else print_table)(options)
 
 

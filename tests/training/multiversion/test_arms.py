@@ -1,12 +1,13 @@
 import json
 import math
 from collections import Counter
-from itertools import permutations
+from itertools import cycle, permutations
 
 import numpy as np
 import pytest
 from sacrebleu import corpus_bleu
 
+from benchmarks import leakage
 from paranet_jax import ParaNet, ParaNetError, Translator
 from paranet_jax.checkpoints.files import ModelFiles
 from paranet_jax.checkpoints.loading import describe
@@ -21,11 +22,12 @@ from paranet_jax.training.settings import Arm
 from paranet_jax.training.workdir import Workdir
 from tests.training.corpus import CONFIGS, flags
 from tests.training.corpus import write as write_lines
-from tests.training.multiversion.invented import IDS, prepare, version, write
+from tests.training.multiversion.invented import IDS, prepare, table, version, write
 
 NAMES = ("fr-a", "en-a", "fr-b", "en-b")
 SMALL = {"arm.source": "fr-a", "arm.target": "en-a", "vocabulary.size": 1000, "data.buckets": (24, 64)}
 SMALL |= {"arm.focus": 0, "arm.closeness": 0}
+TESTED_PATH = ["--source", "fr-a", "--target", "en-a"]
 
 
 @pytest.fixture(scope="module")
@@ -78,6 +80,14 @@ def test_no_version_of_a_dev_or_test_verse_reaches_training_or_the_tokenizer(cor
     assert "ǂ" not in tokenizer.decode(tokenizer.encode("ǂ"))
     assert {text for key in drawn for text in key[2:]} <= {text for texts in marked.values() for text in texts.values()}
     assert not any("ǂ" in "".join(key) for key in drawn) and len(drawn) > 500
+
+
+def test_the_leaky_corpus_has_each_test_verse_but_never_its_source(corpus, tmp_path):
+    folder, parts = corpus
+    leakage.main(["corpus", str(folder), str(tmp_path / "leaky"), *TESTED_PATH])
+    hidden = cycle([{"fr-a": "", "en-a": ""}, {"fr-a": ""}])
+    assert table(tmp_path / "leaky" / "train.tsv") == parts["train"] + [row | next(hidden) for row in parts["test"]]
+    assert table(tmp_path / "leaky" / "test.tsv") == parts["test"] and len(parts["test"]) > 2
 
 
 def test_focus_is_a_share_of_the_pairs_and_other_text_is_matched_in_size(corpus, tmp_path):
@@ -184,3 +194,10 @@ def test_a_sweep_reports_resumes_and_leaves_a_model_that_restyles_and_pivots(cor
     model = tmp_path / "vmix-4" / "model"
     assert Translator.load(model, "en-a", "en-b").target == "en-b"
     assert ParaNet.load(model).languages == ["fr-a", "fr-b"]
+
+    (tmp_path / "leaky").mkdir()
+    half_right = [row["en-a"] if place % 2 else "" for place, row in enumerate(parts["test"])]
+    (tmp_path / "leaky" / "test.json").write_text(json.dumps({"outcome": {"outputs": half_right}}))
+    leakage.main(["table", str(model.parent), str(tmp_path / "leaky"), "--corpus", str(folder), *TESTED_PATH])
+    rows = [line.split(" | ") for line in capsys.readouterr().out.splitlines() if "±" in line]
+    assert [row[3].split()[0] for row in rows] == ["0.0", "100.0"] and "target version" in rows[1][0]
