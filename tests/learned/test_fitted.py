@@ -16,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 from paranet_jax import PairFeatures, ParaNet, ParaNetError, Reranker, Scorer
 from paranet_jax.cli.main import main
 from paranet_jax.storage import digest
+from paranet_jax.text.metrics import ibleu
 from paranet_jax.text.words import wording
 from tests import tiny
 
@@ -165,10 +166,17 @@ def test_a_reranker_learns_to_prefer_its_references(settings, config_file, cache
     (tmp_path / "test.tsv").write_text("".join(rows[:20]))
     options = f"--candidates 4 --sentences 50 --trees 30 --model {config_file} --languages fr --pivots 1"
     run(f"fit --reranker -i {tmp_path}/train.tsv -o {tmp_path}/r {options}")
-    (figures,) = json.loads(run(f"evaluate reranker {tmp_path}/r {tmp_path}/test.tsv --format json"))[
-        "summary"
-    ].values()
+    report = json.loads(run(f"evaluate reranker {tmp_path}/r {tmp_path}/test.tsv --format json"))
+    (figures,) = report["summary"].values()
     assert figures["gain"]["low"] > 0
+
+    (tmp_path / "few.tsv").write_text("".join(rows[:4]))
+    report = json.loads(run(f"evaluate reranker {tmp_path}/r {tmp_path}/few.tsv --compare {config_file} --format json"))
+    other = ParaNet.load(settings, cache=cache, batch_tokens=1024)
+    sources, references = zip(*(row.strip().split("\t") for row in rows[:4]), strict=True)
+    outputs = [found[0].text if found else found.source for found in other.paraphrase(sources, 1)]
+    expected = [ibleu(*texts, [reference]) for *texts, reference in zip(outputs, sources, references, strict=True)]
+    assert [row["compared"] for row in report["sentences"]] == expected and outputs != list(sources)
 
     texts = [*(candidates.source for candidates in lists[:5]), "", "***"]
     (tmp_path / "in.txt").write_text("\n".join(texts))
