@@ -19,7 +19,7 @@ def get_config(arm: str = "vmix-6") -> ConfigDict:
     config.batch.tokens = 1536
     config.model.update(embedding=128, hidden=384, layers=2, heads=4, dropout=0.1)
     config.optimiser.update(learning_rate=0.03, warmup=200)
-    config.update(epochs=0.0, steps=10_000)
+    config.update(epochs=0.0, steps=20_000)
     config.validation.update(every=1000, sentences=400, metric="bleu")
     config.checkpoint.every = 1000
     return config
