@@ -1,5 +1,6 @@
 """The lists that a reranker orders, and their features."""
 
+import re
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import NamedTuple
@@ -92,18 +93,20 @@ class CandidateDrawer:
         return sentence if plain else None
 
     def _search(self, sentences: dict[str, Sentence]) -> dict[str, CandidatePool]:
-        k_best = self._net.paraphrase(list(sentences), self._count, raw=True, progress=False)
-        lists = [raw for raw in k_best if raw and not raw.warnings]
-        pivots = {sentences[raw.source]: raw.pivots for raw in lists}
+        read = [sentence.shown if _stand_ins(sentence) else text for text, sentence in sentences.items()]
+        k_best = self._net.paraphrase(read, self._count, raw=True, progress=False)
+        lists = {
+            sentence: raw for sentence, raw in zip(sentences.values(), k_best, strict=True) if raw and not raw.warnings
+        }
+        pivots = {sentence: raw.pivots for sentence, raw in lists.items()}
         biased, pools = back_translations(self._routes, _BIASED, pivots, _DIVERSITY, self._reader.avoid, None), {}
-        for raw in lists:
-            sentence = sentences[raw.source]
+        for sentence, raw in lists.items():
             searches = ([paraphrase.text for paraphrase in raw], sorted(biased[sentence]))
-            drafts = Drafts(raw.source, *(list(map(sentence.cased, texts)) for texts in searches))
-            found = Paraphrases(raw.source, (), raw.pivots)
+            drafts = Drafts(sentence.text, *([restored(sentence, text) for text in texts] for texts in searches))
+            found = Paraphrases(sentence.text, (), raw.pivots)
             # Only the finalists are scored.
             found += [Paraphrase(text, np.nan) for text in self._sound(drafts)]
-            pools[raw.source] = CandidatePool(drafts, found)
+            pools[sentence.text] = CandidatePool(drafts, found)
         return pools
 
     def _sound(self, drafts: Drafts) -> list[str]:
@@ -111,6 +114,18 @@ class CandidateDrawer:
         texts = dict.fromkeys(mended(reader, source, text) for text in dict.fromkeys([*drafts.k_best, *drafts.biased]))
         worthless, fits = {wording(source), ""}, self._net.fits
         return [text for text in texts if wording(text) not in worthless and not reader.avoided(text) and fits(text)]
+
+
+def _stand_ins(sentence: Sentence) -> dict[str, str]:
+    """The span that each stands for, such as "Kašpar" for "Kaspar"."""
+    return {span.stand_in: sentence.text[span.start : span.end] for span in sentence.spans if span.stand_in}
+
+
+def restored(sentence: Sentence, text: str) -> str:
+    """A back-translation in the source's case, with the source's spans in place of their stand-ins."""
+    spans, text = {sentence.cased(shown): span for shown, span in _stand_ins(sentence).items()}, sentence.cased(text)
+    choices = "|".join(map(re.escape, sorted(spans, key=len, reverse=True)))
+    return re.sub(rf"(?<!\w)(?:{choices})(?!\w)", lambda match: spans[match[0]], text) if spans else text
 
 
 def mended(reader: PassageReader, source: str, text: str) -> str:

@@ -1,6 +1,7 @@
 import pytest
 
-from paranet_jax.learned.candidates import mended
+from paranet_jax.learned.candidates import CandidateDrawer, mended, restored
+from tests import tiny
 
 SOURCE = "He walked to the door, and did not pay the $4,500 today."
 
@@ -20,3 +21,24 @@ SOURCE = "He walked to the door, and did not pay the $4,500 today."
 def test_only_what_breaks_a_guarantee_is_taken_back(reader, text, expected):
     assert mended(reader, SOURCE, text) == expected
     assert reader.may_become(SOURCE, expected)
+
+
+@pytest.mark.parametrize(
+    ("source", "text", "expected"),
+    [
+        ("We met Kašpar in {town}.", "In town we saw Kaspar's townsmen.", "In {town} we saw Kašpar's townsmen."),
+        ("where is kašpar from?", "Where does Kaspar come from?", "where does kašpar come from?"),
+    ],
+)
+def test_spans_come_back_in_place_of_their_stand_ins(reader, source, text, expected):
+    sentence = reader.sentence(source)
+    stand_in = sentence.spans[-1].stand_in
+    assert restored(sentence, text.replace("town ", f"{stand_in} ")) == expected
+
+
+def test_a_letter_that_the_models_lack_does_not_keep_a_sentence_from_the_search(net):
+    texts = [f"{text} {name}" for text in tiny.texts(4, 0) for name in ("č", "c")]
+    pools = CandidateDrawer(net, 2).draw(texts)
+    for accented, plain in zip(pools[::2], pools[1::2], strict=True):
+        assert [text.replace("č", "c") for text in accented.drafts.k_best] == plain.drafts.k_best
+        assert all(output.text.count("č") == 1 for output in accented.found)
