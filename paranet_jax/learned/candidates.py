@@ -24,6 +24,7 @@ from paranet_jax.text.words import wording
 _ROWS_PER_CANDIDATE = 8
 _BIASED = Candidates(lone_pivots=1, mixture=True, samples=0)
 _DIVERSITY = 0.4
+_NUMERAL = re.compile(r"(?<!\w)\d+(?:(?:[.,:–-]| (?=\d{3}(?!\d)))\d+)*(?:st|nd|rd|th)?(?!\w)")
 _RELATIVE = (
     "token_mix",
     "token_mix_total",
@@ -124,8 +125,22 @@ def _stand_ins(sentence: Sentence) -> dict[str, str]:
 def restored(sentence: Sentence, text: str) -> str:
     """A back-translation in the source's case, with the source's spans in place of their stand-ins."""
     spans, text = {sentence.cased(shown): span for shown, span in _stand_ins(sentence).items()}, sentence.cased(text)
-    choices = "|".join(map(re.escape, sorted(spans, key=len, reverse=True)))
-    return re.sub(rf"(?<!\w)(?:{choices})(?!\w)", lambda match: spans[match[0]], text) if spans else text
+    if choices := "|".join(map(re.escape, sorted(spans, key=len, reverse=True))):
+        text = re.sub(rf"(?<!\w)(?:{choices})(?!\w)", lambda match: spans[match[0]], text)
+    return _with_numerals_of(sentence.text, text)
+
+
+def _with_numerals_of(source: str, text: str) -> str:
+    """Pivots turn "4,500" into "4 500" and "25" into "25th". Mending that would take back the words around them too."""
+    spellings: dict[tuple[str, ...], set[str]] = {}
+    for match in _NUMERAL.finditer(source):
+        spellings.setdefault(tuple(re.findall(r"\d+", match[0])), set()).add(match[0])
+
+    def respelled(match: re.Match[str]) -> str:
+        known = spellings.get(tuple(re.findall(r"\d+", match[0])), ())
+        return min(known) if len(known) == 1 else match[0]
+
+    return _NUMERAL.sub(respelled, text)
 
 
 def mended(reader: PassageReader, source: str, text: str) -> str:
